@@ -1,0 +1,23 @@
+/* libinfinirt: memory, copies, streams, events and graphs for every device.
+ *
+ * Rules for every call:
+ * - It is thread-safe, initialises what it needs, and never prints, aborts or exits.
+ * - A failure returns a specific status and leaves a text for infinirtGetLastErrorMessage.
+ * - It goes to the device that owns its handle or allocation. The thread's current device decides
+ *   only for new objects, the NULL stream and streams that this library did not make.
+ * - Unknown flags and stale handles are refused.
+ * - A struct that the library fills starts with `struct_size`, which the caller sets first.
+ * - Where a header says nothing, the call behaves as the CUDA runtime's call of that name. */
+#ifndef INFINI_RT_H
+#define INFINI_RT_H
+
+#include "rt/bridge.h"
+#include "rt/capture.h"
+#include "rt/copy.h"
+#include "rt/device.h"
+#include "rt/diagnostics.h"
+#include "rt/kernel.h"
+#include "rt/memory.h"
+#include "rt/stream.h"
+
+#endif

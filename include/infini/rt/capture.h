@@ -1,0 +1,40 @@
+/* Stream capture, with CUDA's meaning: the vendor's own where there is one. */
+#ifndef INFINI_RT_CAPTURE_H
+#define INFINI_RT_CAPTURE_H
+
+#include "types.h"
+
+typedef enum {
+    INFINIRT_CAPTURE_NONE = 0,
+    INFINIRT_CAPTURE_ACTIVE = 1,
+    INFINIRT_CAPTURE_INVALIDATED = 2,
+    INFINIRT_CAPTURE_RECORDING = 3 /* between infinirtRecordBegin and its end */
+} infinirtCaptureStatus_t;
+
+/* Other streams join by waiting for an event recorded in the capture, and must be joined back.
+ * Refused on default streams, and on plain CPU streams, whose operators would be missed. */
+INFINIRT_API infiniStatus_t infinirtStreamBeginCapture(infinirtStream_t stream,
+                                                       infinirtStreamCaptureMode_t mode);
+/* A capture that was broken ends too, with the first offending call in the message. */
+INFINIRT_API infiniStatus_t infinirtStreamEndCapture(infinirtStream_t stream,
+                                                     infinirtGraph_t *graph);
+/* Also sees a capture that another library began, where the vendor can tell. */
+INFINIRT_API infiniStatus_t infinirtStreamGetCaptureStatus(infinirtStream_t stream,
+                                                           infinirtCaptureStatus_t *status);
+
+/* `node` and `log` may be NULL. `*node` is set to NULL, and `log` receives a failure's message. */
+INFINIRT_API infiniStatus_t infinirtGraphInstantiate(infinirtGraphExec_t *exec,
+                                                     infinirtGraph_t graph,
+                                                     infinirtGraphNode_t *node, char *log,
+                                                     size_t log_size);
+/* Refused with INFINI_STATUS_STALE_MEMORY if a copy, memset or operation captured through this
+ * library uses an allocation that has been freed through it since. */
+INFINIRT_API infiniStatus_t infinirtGraphLaunch(infinirtGraphExec_t exec, infinirtStream_t stream);
+/* InfiniCore's spelling of infinirtGraphLaunch. */
+INFINIRT_API infiniStatus_t infinirtGraphLuanch(infinirtGraphExec_t exec, infinirtStream_t stream);
+
+/* In either order, and while launches are pending. */
+INFINIRT_API infiniStatus_t infinirtGraphDestroy(infinirtGraph_t graph);
+INFINIRT_API infiniStatus_t infinirtGraphExecDestroy(infinirtGraphExec_t exec);
+
+#endif

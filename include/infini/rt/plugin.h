@@ -1,0 +1,164 @@
+/* The interface of a device plugin: <libdir>/infinirt/<name>.so, which exports infinirtPluginInit
+ * and never links to libinfinirt. A plugin translates; pooling, recording and checking are the
+ * core's.
+ *
+ * Rules for every slot:
+ * - It may be called from any thread, with arguments that the core has checked and sizes above 0.
+ * - One that takes `device` is called between `enter` and `leave`.
+ * - A failure returns host->fail(...), with the vendor's own error in the text, and clears the
+ *   vendor's last-error slot. A device fault is INFINI_STATUS_DEVICE_LOST.
+ * - Allocation, creation, loading, and event queries and waits must not disturb a capture on any
+ *   thread, where the vendor offers a way (CUDA's relaxed mode).
+ * - An optional slot may be NULL, and the core then does what its comment says.
+ *
+ * Both tables only grow at the end; slots beyond a table's `struct_size` count as NULL. */
+#ifndef INFINI_RT_PLUGIN_H
+#define INFINI_RT_PLUGIN_H
+
+#include <stdbool.h>
+
+#include "capture.h"
+#include "copy.h"
+#include "device.h"
+#include "kernel.h"
+#include "memory.h"
+#include "stream.h"
+
+enum { INFINIRT_PLUGIN_ABI = 1 };
+
+/* What `enter` stores when `leave` would have nothing to do. */
+#define INFINIRT_ALREADY_CURRENT UINTPTR_MAX
+
+typedef struct {
+    size_t struct_size;
+    uint32_t abi;
+    /* Keeps the text as this thread's failure and returns `status`. */
+    infiniStatus_t (*fail)(infiniStatus_t status, const char *format, ...)
+        __attribute__((format(printf, 2, 3)));
+    /* Adds a line to the type's search log. Only during infinirtPluginInit and `device_count`. */
+    void (*note)(const char *format, ...) __attribute__((format(printf, 1, 2)));
+} infinirtHost_t;
+
+typedef struct {
+    size_t struct_size;
+    uint32_t abi;
+
+    /* Devices. The first two must not create a context. */
+    infiniStatus_t (*device_count)(int *count);
+    /* `properties` is zeroed. The core drops each capability whose slots are NULL, and ignores the
+     * slots of a capability that is not set. */
+    infiniStatus_t (*describe)(int index, infinirtDeviceProperties_t *properties);
+    /* Once, at the device's first use; it is never closed. It may correct `properties`, and leaves
+     * the vendor's current device as it found it. */
+    infiniStatus_t (*open)(int index, infinirtDeviceProperties_t *properties, void **device);
+    /* Optional, as a pair. Makes the device the vendor's current one. infinirtSetDevice calls
+     * `enter` alone. */
+    infiniStatus_t (*enter)(void *device, uintptr_t *previous);
+    void (*leave)(void *device, uintptr_t previous);
+    /* Optional: the core synchronises each stream that it made. */
+    infiniStatus_t (*synchronize)(void *device);
+    /* Optional: the call is unsupported. */
+    infiniStatus_t (*memory_info)(void *device, size_t *free_bytes, size_t *total_bytes);
+    /* Optional. Fills the utilisation fields that it can, and sets their bits. */
+    void (*utilization)(void *device, infinirtDeviceResourceSnapshot_t *snapshot);
+
+    /* Streams. A stream is the vendor's own, at an even address; NULL is the default stream. The
+     * core keeps the streams that it made for reuse, so there is no slot to destroy one. */
+    infiniStatus_t (*stream_create)(void *device, uint32_t flags, int priority, void **stream);
+    infiniStatus_t (*stream_synchronize)(void *device, void *stream);
+    /* Optional (INFINIRT_CAP_QUERY): the core waits. */
+    infiniStatus_t (*stream_query)(void *device, void *stream, bool *done);
+    /* The event may be of any device of this plugin. Optional: the core waits for the event. */
+    infiniStatus_t (*stream_wait_event)(void *device, void *stream, void *event);
+    /* Optional (INFINIRT_CAP_HOST_FUNC): the core waits for the stream and calls `fn`. */
+    infiniStatus_t (*launch_host_func)(void *device, void *stream, void (*fn)(void *), void *user);
+
+    /* Events. `flags` is an or of infinirtEventFlags_t. The core never waits for, queries or times
+     * an event before its first record, but may record again, or destroy, one that is pending. */
+    infiniStatus_t (*event_create)(void *device, uint32_t flags, void **event);
+    infiniStatus_t (*event_destroy)(void *device, void *event);
+    infiniStatus_t (*event_record)(void *device, void *event, void *stream);
+    infiniStatus_t (*event_synchronize)(void *device, void *event);
+    /* Optional (INFINIRT_CAP_QUERY): the core waits. */
+    infiniStatus_t (*event_query)(void *device, void *event, bool *done);
+    /* Optional (INFINIRT_CAP_EVENT_TIMING). */
+    infiniStatus_t (*event_elapsed)(void *device, void *start, void *end, float *ms);
+
+    /* Memory. The core frees only what the device has finished with. */
+    infiniStatus_t (*allocate)(void *device, size_t size, void **ptr);
+    infiniStatus_t (*free)(void *device, void *ptr);
+    infiniStatus_t (*host_allocate)(void *device, size_t size, void **ptr);
+    infiniStatus_t (*host_free)(void *device, void *ptr);
+    /* Optional, as a pair (INFINIRT_CAP_HOST_REGISTER): the memory stays pageable. */
+    infiniStatus_t (*host_register)(void *device, void *ptr, size_t size);
+    infiniStatus_t (*host_unregister)(void *device, void *ptr);
+    /* Optional. Fills `space`, `device_id`, `base` and `size` if the vendor knows the address. */
+    infiniStatus_t (*pointer_attributes)(void *device, const void *ptr,
+                                         infinirtPointerAttributes_t *attributes);
+    /* Optional, together (INFINIRT_CAP_VIRTUAL_MEMORY), in multiples of `map_granularity`. `map`
+     * backs reserved addresses with new memory; `unmap` gets exactly the range of one `map`. */
+    infiniStatus_t (*address_reserve)(void *device, size_t size, void **ptr);
+    infiniStatus_t (*address_free)(void *device, void *ptr, size_t size);
+    infiniStatus_t (*map)(void *device, void *ptr, size_t size);
+    infiniStatus_t (*unmap)(void *device, void *ptr, size_t size);
+
+    /* Copies; `kind` is H2H only on the CPU. `copy` is complete on return, and ordered after the
+     * default stream and every stream made without INFINIRT_STREAM_NON_BLOCKING. */
+    infiniStatus_t (*copy)(void *device, void *dst, const void *src, size_t size,
+                           infinirtMemcpyKind_t kind);
+    /* Outside capture it has consumed a pageable source on return. Optional: the core waits for the
+     * stream and calls `copy`. */
+    infiniStatus_t (*copy_async)(void *device, void *stream, void *dst, const void *src,
+                                 size_t size, infinirtMemcpyKind_t kind);
+    /* Optional: the core copies row by row. */
+    infiniStatus_t (*copy_2d_async)(void *device, void *stream, void *dst, size_t dst_pitch,
+                                    const void *src, size_t src_pitch, size_t width, size_t height,
+                                    infinirtMemcpyKind_t kind);
+    /* Makes all `copies` with one launch. The list, and any host memory that it names, is from
+     * `host_allocate` and stays until the work has ended. Optional: the core copies one by one. */
+    infiniStatus_t (*copy_list_async)(void *device, void *stream, const infinirtCopy_t *copies,
+                                      size_t count);
+    /* `device` is one of the two. Optional: the core goes through the host. */
+    infiniStatus_t (*copy_peer_async)(void *device, void *stream, void *dst, void *dst_device,
+                                      const void *src, void *src_device, size_t size);
+    /* Optional: the core copies a pattern from the host. */
+    infiniStatus_t (*fill_async)(void *device, void *stream, void *ptr, uint8_t value, size_t size);
+
+    /* Optional, together (INFINIRT_CAP_MODULES). `image[size]` is 0, and the image stays until the
+     * module is unloaded. Kernels end with their module. No dimension of `config` is 0. */
+    infiniStatus_t (*module_load)(void *device, const void *image, size_t size, void **module);
+    infiniStatus_t (*module_unload)(void *device, void *module);
+    infiniStatus_t (*module_get_kernel)(void *device, void *module, const char *name,
+                                        void **kernel);
+    infiniStatus_t (*launch_kernel)(void *device, void *stream, void *kernel,
+                                    const infinirtLaunchConfig_t *config, const void *args,
+                                    size_t args_size);
+
+    /* Optional, together (INFINIRT_CAP_CAPTURE): the core replays from the host. A failed
+     * `capture_end` leaves nothing to destroy. A graph and its executables are destroyed in any
+     * order, once their launches have ended. */
+    infiniStatus_t (*capture_begin)(void *device, void *stream, infinirtStreamCaptureMode_t mode);
+    infiniStatus_t (*capture_end)(void *device, void *stream, void **graph);
+    infiniStatus_t (*graph_destroy)(void *device, void *graph);
+    infiniStatus_t (*graph_instantiate)(void *device, void *graph, void **exec);
+    infiniStatus_t (*exec_launch)(void *device, void *exec, void *stream);
+    infiniStatus_t (*exec_destroy)(void *device, void *exec);
+    /* Optional: the core knows only of the captures that it began. */
+    infiniStatus_t (*capture_status)(void *device, void *stream, infinirtCaptureStatus_t *status);
+    /* Has `fn` called, on any thread, once the graph being captured on `stream`, its executables
+     * and their launches have ended. Optional: calls that need it are refused in others' captures.
+     */
+    infiniStatus_t (*capture_attach)(void *device, void *stream, void (*fn)(void *), void *user);
+    /* Optional: capturable operations are taken at their word. */
+    infiniStatus_t (*graph_copies_pageable)(void *device, void *graph, bool *found);
+    /* Must not affect earlier launches. After a failure the core destroys `exec`. Optional
+     * (INFINIRT_CAP_GRAPH_UPDATE): the core instantiates again. */
+    infiniStatus_t (*exec_update)(void *device, void *exec, void *graph);
+} infinirtPlugin_t;
+
+/* Called once, when the device type is first asked for. Opens the vendor's library and points
+ * `*plugin` at a table, which the core copies. `host` lives as long as the process. */
+INFINIRT_API infiniStatus_t infinirtPluginInit(const infinirtHost_t *host,
+                                               const infinirtPlugin_t **plugin);
+
+#endif

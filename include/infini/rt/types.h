@@ -1,0 +1,110 @@
+/* The types that libinfinirt shares with InfiniCore, and the values that it adds to them. */
+#ifndef INFINI_RT_TYPES_H
+#define INFINI_RT_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define INFINIRT_API extern "C" __attribute__((visibility("default")))
+#else
+#define INFINIRT_API __attribute__((visibility("default")))
+#endif
+
+typedef enum {
+    INFINI_STATUS_SUCCESS = 0,
+    INFINI_STATUS_INTERNAL_ERROR = 1,
+    INFINI_STATUS_NOT_IMPLEMENTED = 2,
+    INFINI_STATUS_BAD_PARAM = 3,
+    INFINI_STATUS_NULL_POINTER = 4,
+    INFINI_STATUS_DEVICE_TYPE_NOT_SUPPORTED = 5,
+    INFINI_STATUS_DEVICE_NOT_FOUND = 6,
+    INFINI_STATUS_DEVICE_NOT_INITIALIZED = 7,
+    INFINI_STATUS_DEVICE_ARCHITECTURE_NOT_SUPPORTED = 8,
+    INFINI_STATUS_BAD_TENSOR_DTYPE = 10,
+    INFINI_STATUS_BAD_TENSOR_SHAPE = 11,
+    INFINI_STATUS_BAD_TENSOR_STRIDES = 12,
+    INFINI_STATUS_INSUFFICIENT_WORKSPACE = 13,
+    INFINIRT_STATUS_RANGE_ = 0x7fffffff
+} infiniStatus_t;
+
+typedef enum {
+    INFINI_DEVICE_CPU = 0,
+    INFINI_DEVICE_NVIDIA = 1,
+    INFINI_DEVICE_CAMBRICON = 2,
+    INFINI_DEVICE_ASCEND = 3,
+    INFINI_DEVICE_METAX = 4,
+    INFINI_DEVICE_MOORE = 5,
+    INFINI_DEVICE_ILUVATAR = 6,
+    INFINI_DEVICE_KUNLUN = 7,
+    INFINI_DEVICE_HYGON = 8,
+    INFINI_DEVICE_QY = 9,
+    INFINI_DEVICE_ALI = 10,
+    INFINI_DEVICE_TYPE_COUNT = 11,
+    INFINIRT_DEVICE_RANGE_ = 0x7fffffff
+} infiniDevice_t;
+
+typedef void *infinirtStream_t;
+typedef void *infinirtEvent_t;
+typedef void *infinirtGraph_t;
+typedef void *infinirtGraphNode_t;
+typedef void *infinirtGraphExec_t;
+
+typedef enum {
+    INFINIRT_MEMCPY_H2H = 0,
+    INFINIRT_MEMCPY_H2D = 1,
+    INFINIRT_MEMCPY_D2H = 2,
+    INFINIRT_MEMCPY_D2D = 3
+} infinirtMemcpyKind_t;
+
+typedef enum { INFINIRT_EVENT_COMPLETE = 0, INFINIRT_EVENT_NOT_READY = 1 } infinirtEventStatus_t;
+
+typedef enum {
+    INFINIRT_EVENT_DEFAULT = 0,
+    INFINIRT_EVENT_DISABLE_TIMING = 1,
+    INFINIRT_EVENT_BLOCKING_SYNC = 2
+} infinirtEventFlags_t;
+
+typedef enum {
+    INFINIRT_STREAM_CAPTURE_MODE_GLOBAL = 0,
+    INFINIRT_STREAM_CAPTURE_MODE_THREAD_LOCAL = 1,
+    INFINIRT_STREAM_CAPTURE_MODE_RELAXED = 2
+} infinirtStreamCaptureMode_t;
+
+typedef enum {
+    INFINIRT_RESOURCE_FIELD_NONE = 0,
+    INFINIRT_RESOURCE_FIELD_MEMORY_CAPACITY = 1,
+    INFINIRT_RESOURCE_FIELD_COMPUTE_UTILIZATION = 2,
+    INFINIRT_RESOURCE_FIELD_MEMORY_BANDWIDTH_UTILIZATION = 4,
+    INFINIRT_RESOURCE_FIELD_KERNEL_TIME_RATIO = 8,
+    INFINIRT_RESOURCE_FIELD_COMMUNICATION = 16
+} infinirtResourceField_t;
+
+typedef struct {
+    infiniDevice_t device_type;
+    int device_id;
+    uint64_t valid_fields, estimated_fields;
+    size_t free_bytes, total_bytes, used_bytes, reserved_bytes;
+    float compute_utilization, memory_bandwidth_utilization;
+    float kernel_time_ratio, communication_time_ratio;
+    uint64_t communication_bytes;
+} infinirtDeviceResourceSnapshot_t;
+
+/* Our additions are macros, because InfiniCore's header may be the one that defines the enums. */
+#define INFINI_STATUS_OUT_OF_MEMORY ((infiniStatus_t)100)
+/* The device faulted. Every later call on it fails until the process ends. */
+#define INFINI_STATUS_DEVICE_LOST ((infiniStatus_t)101)
+/* The call is not allowed now: under capture, while recording, in a host function, after fork. */
+#define INFINI_STATUS_INVALID_STATE ((infiniStatus_t)102)
+/* A replay would touch memory that has been freed since it was recorded. */
+#define INFINI_STATUS_STALE_MEMORY ((infiniStatus_t)103)
+/* Check mode found an operation that breaks what it declared. */
+#define INFINI_STATUS_CHECK_FAILED ((infiniStatus_t)104)
+
+#define INFINIRT_DEVICE_MARS ((infiniDevice_t)11)
+#define INFINIRT_DEVICE_AMD ((infiniDevice_t)64)
+#define INFINIRT_DEVICE_OPENCL ((infiniDevice_t)65)
+/* Plugins with other names are numbered from here, per process: look them up by name. */
+#define INFINIRT_DEVICE_FIRST_CUSTOM ((infiniDevice_t)128)
+
+#endif

@@ -1,0 +1,35 @@
+/* Work that must wait: for a stream, for a graph to end, or for captures to finish. Cleanups run on
+ * users' threads, inside later calls, with no lock held. */
+#ifndef RT_CLEANUP_H
+#define RT_CLEANUP_H
+
+#include "runtime/event.h"
+
+/* Embedded in what it cleans up, so that deferring needs no memory. The caller sets `run`. */
+typedef struct rt_cleanup {
+    void (*run)(struct rt_cleanup *cleanup);
+    struct rt_cleanup *next;
+    rt_device *device;
+    rt_event *fence;
+} rt_cleanup;
+
+/* Runs it once the fence's latest record has completed, and no capture could be disturbed: now, if
+ * that is so. `fence` is retained, and may be NULL. */
+void rt_cleanup_after_fence(rt_device *device, rt_event *fence, rt_cleanup *cleanup);
+
+/* The same, after the work that is on `stream` now. The stream is not capturing. */
+void rt_cleanup_after_stream(rt_stream *stream, rt_cleanup *cleanup);
+
+/* Waits for all the device's work and runs it. During a capture, or inside a CPU operation, it
+ * returns at once and a later call does both. Returns the wait's failure, and runs it even then. */
+infiniStatus_t rt_cleanup_when_idle(rt_device *device, rt_cleanup *cleanup);
+
+/* Runs it once the graph that `stream` is capturing or recording, ours or another library's, has
+ * ended with all its launches. See rt_sink_ops.hold for `freed`. A failure changes nothing. */
+infiniStatus_t rt_cleanup_with_graph(rt_stream *stream, rt_cleanup *cleanup,
+                                     struct rt_allocation *freed);
+
+/* Runs the cleanups that are due. One atomic load when none is waiting. */
+void rt_cleanup_poll(void);
+
+#endif

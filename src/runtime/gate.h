@@ -1,0 +1,21 @@
+/* Keeps calls that would break a vendor's capture (a device-wide wait, a free, the default stream)
+ * apart from the captures that this library began. On the CPU the gate is always open. */
+#ifndef RT_GATE_H
+#define RT_GATE_H
+
+#include "runtime/device.h"
+
+typedef struct rt_capture_gate rt_capture_gate;
+
+rt_capture_gate *rt_gate_create(void);
+
+/* True if no capture is under way; none then begins until rt_quiet_end. It first waits out the
+ * brief captures of other threads. May be nested. */
+bool rt_quiet_begin(rt_device *device);
+void rt_quiet_end(rt_device *device);
+
+/* Waits for quiet calls to end. A brief capture ends within the call that began it. */
+void rt_gate_capture_begin(rt_device *device, bool brief);
+void rt_gate_capture_end(rt_device *device, bool brief);
+
+#endif

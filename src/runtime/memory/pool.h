@@ -1,0 +1,17 @@
+/* What the rest of the library needs of the stream-ordered pool. */
+#ifndef RT_POOL_H
+#define RT_POOL_H
+
+#include "runtime/stream.h"
+
+/* A user's synchronisation of `stream`, or of the whole device if that is NULL, has returned. */
+void rt_pool_synchronized(rt_device *device, rt_stream *stream);
+/* The stream is being destroyed, and has no sink. Its work may still be pending. */
+void rt_pool_stream_retired(rt_stream *stream);
+/* Waits for pending frees and gives all idle memory back, before an allocation is tried again. */
+void rt_pool_make_room(rt_device *device);
+/* Counts memory that graphs got straight from the device as reserved and graph-held. */
+void rt_pool_count_arena(rt_device *device, ptrdiff_t bytes);
+size_t rt_pool_reserved_bytes(rt_device *device);
+
+#endif
