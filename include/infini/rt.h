@@ -11,13 +11,6 @@
 #ifndef INFINI_RT_H
 #define INFINI_RT_H
 
-#include "rt/bridge.h"
-#include "rt/capture.h"
-#include "rt/copy.h"
-#include "rt/device.h"
-#include "rt/diagnostics.h"
-#include "rt/kernel.h"
-#include "rt/memory.h"
-#include "rt/stream.h"
+#include "rt/c_api.h"
 
 #endif

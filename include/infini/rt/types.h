@@ -1,4 +1,7 @@
-/* The types that libinfinirt shares with InfiniCore, and the values that it adds to them. */
+/* The types that libinfinirt shares with InfiniCore, and the values that it adds to them.
+ *
+ * InfiniCore's infinicore.h and infinirt.h define the same types, and may be included before or
+ * after this file. Whichever comes first defines them and takes the include guard. */
 #ifndef INFINI_RT_TYPES_H
 #define INFINI_RT_TYPES_H
 
@@ -9,6 +12,23 @@
 #define INFINIRT_API extern "C" __attribute__((visibility("default")))
 #else
 #define INFINIRT_API __attribute__((visibility("default")))
+#endif
+
+/* Theirs may be newer, with more devices and data types, so it is preferred. */
+#if __has_include(<infinicore.h>)
+#include <infinicore.h>
+#endif
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): InfiniCore chose these names */
+#ifndef __INFINICORE_API_H__
+#define __INFINICORE_API_H__
+
+/* With its guard taken, InfiniCore's other headers get these two and infiniDtype_t from here. */
+#define __export __attribute__((visibility("default")))
+#ifdef __cplusplus
+#define __INFINI_C extern "C"
+#else
+#define __INFINI_C
 #endif
 
 typedef enum {
@@ -43,6 +63,34 @@ typedef enum {
     INFINI_DEVICE_TYPE_COUNT = 11,
     INFINIRT_DEVICE_RANGE_ = 0x7fffffff
 } infiniDevice_t;
+
+typedef enum {
+    INFINI_DTYPE_INVALID = 0,
+    INFINI_DTYPE_BYTE = 1,
+    INFINI_DTYPE_BOOL = 2,
+    INFINI_DTYPE_I8 = 3,
+    INFINI_DTYPE_I16 = 4,
+    INFINI_DTYPE_I32 = 5,
+    INFINI_DTYPE_I64 = 6,
+    INFINI_DTYPE_U8 = 7,
+    INFINI_DTYPE_U16 = 8,
+    INFINI_DTYPE_U32 = 9,
+    INFINI_DTYPE_U64 = 10,
+    INFINI_DTYPE_F8 = 11,
+    INFINI_DTYPE_F16 = 12,
+    INFINI_DTYPE_F32 = 13,
+    INFINI_DTYPE_F64 = 14,
+    INFINI_DTYPE_C16 = 15,
+    INFINI_DTYPE_C32 = 16,
+    INFINI_DTYPE_C64 = 17,
+    INFINI_DTYPE_C128 = 18,
+    INFINI_DTYPE_BF16 = 19
+} infiniDtype_t;
+#endif
+
+#ifndef __INFINIRT_API_H__
+#define __INFINIRT_API_H__
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 typedef void *infinirtStream_t;
 typedef void *infinirtEvent_t;
@@ -89,6 +137,7 @@ typedef struct {
     float kernel_time_ratio, communication_time_ratio;
     uint64_t communication_bytes;
 } infinirtDeviceResourceSnapshot_t;
+#endif
 
 /* Our additions are macros, because InfiniCore's header may be the one that defines the enums. */
 #define INFINI_STATUS_OUT_OF_MEMORY ((infiniStatus_t)100)
@@ -100,6 +149,8 @@ typedef struct {
 #define INFINI_STATUS_STALE_MEMORY ((infiniStatus_t)103)
 /* Check mode found an operation that breaks what it declared. */
 #define INFINI_STATUS_CHECK_FAILED ((infiniStatus_t)104)
+/* Only from the C++ EventQuery, which has no other way to say that work is pending. */
+#define INFINI_STATUS_NOT_READY ((infiniStatus_t)105)
 
 #define INFINIRT_DEVICE_MARS ((infiniDevice_t)11)
 #define INFINIRT_DEVICE_AMD ((infiniDevice_t)64)
