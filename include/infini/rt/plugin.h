@@ -154,6 +154,10 @@ typedef struct {
     /* Must not affect earlier launches. After a failure the core destroys `exec`. Optional
      * (INFINIRT_CAP_GRAPH_UPDATE): the core instantiates again. */
     infiniStatus_t (*exec_update)(void *device, void *exec, void *graph);
+
+    /* The index of the device that the vendor has current on this thread, or 0 if there is none.
+     * Creates no context. Optional: 0. */
+    int (*current_device)(void);
 } infinirtPlugin_t;
 
 /* Called once, when the device type is first asked for. Opens the vendor's library and points

@@ -1,0 +1,33 @@
+# Each plugin gets its own hidden copy of this code, and so its own copy of its state.
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.c)
+add_library(infinirt_plugin_common STATIC ${common_sources})
+set_target_properties(infinirt_plugin_common PROPERTIES POSITION_INDEPENDENT_CODE ON
+                      C_VISIBILITY_PRESET hidden)
+target_include_directories(infinirt_plugin_common PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_compile_options(infinirt_plugin_common PUBLIC -fno-plt)
+target_link_libraries(infinirt_plugin_common PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+# A plugin is built with the library, as <build>/lib/infinirt/<name>.so, by target infinirt_<name>.
+# With PREFIX it goes to <prefix>/lib/infinirt instead and is never installed.
+# infinirt_plugin(<name> SOURCES <file>... [LIBRARIES <target>...] [PREFIX <folder>])
+add_custom_target(infinirt_plugins)
+function(infinirt_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PREFIX" "SOURCES;LIBRARIES")
+  set(target infinirt_${name})
+  add_library(${target} MODULE ${arg_SOURCES})
+  target_link_libraries(${target} PRIVATE ${arg_LIBRARIES} infinirt_plugin_common)
+  if(NOT arg_PREFIX)
+    set(arg_PREFIX ${PROJECT_BINARY_DIR})
+    install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/infinirt)
+    add_dependencies(infinirt_plugins ${target})
+  endif()
+  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${name} C_VISIBILITY_PRESET hidden
+                        LIBRARY_OUTPUT_DIRECTORY ${arg_PREFIX}/lib/infinirt)
+endfunction()
+
+file(GLOB nvidia_sources CONFIGURE_DEPENDS nvidia/*.c)
+infinirt_plugin(nvidia SOURCES ${nvidia_sources})
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/opencl/CMakeLists.txt)
+  add_subdirectory(opencl)
+endif()

@@ -1,0 +1,3 @@
+#include "host.h"
+
+const infinirtHost_t *plugin_host;

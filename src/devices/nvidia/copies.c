@@ -1,0 +1,136 @@
+/* Copies and fills. */
+#include <stdatomic.h>
+
+#include "copy_list_ptx.h"
+#include "nvidia.h"
+
+enum {
+    LIST_BLOCK_THREADS = 256,
+    LIST_BYTES_PER_BLOCK = 16 << 10,
+    /* Enough to fill any GPU; more would only read the list again, over the bus. */
+    LIST_ENOUGH_BLOCKS = 2048,
+};
+
+static infiniStatus_t copy(void *device UNUSED, void *dst, const void *src, size_t size,
+                           infinirtMemcpyKind_t kind) {
+    if (kind == INFINIRT_MEMCPY_D2H) {
+        return CALL(cuMemcpyDtoH_v2, dst, address_of(src), size);
+    }
+    TRY(kind == INFINIRT_MEMCPY_H2D
+            ? CALL(cuMemcpyHtoD_v2, address_of(dst), src, size)
+            : CALL(cuMemcpyDtoD_v2, address_of(dst), address_of(src), size));
+    /* These two may return before the data has arrived. */
+    return CALL_RELAXED(cuStreamSynchronize, NULL);
+}
+
+static infiniStatus_t copy_async(void *device UNUSED, void *stream, void *dst, const void *src,
+                                 size_t size, infinirtMemcpyKind_t kind) {
+    switch (kind) {
+    case INFINIRT_MEMCPY_H2D:
+        return CALL(cuMemcpyHtoDAsync_v2, address_of(dst), src, size, stream);
+    case INFINIRT_MEMCPY_D2H:
+        return CALL(cuMemcpyDtoHAsync_v2, dst, address_of(src), size, stream);
+    default:
+        return CALL(cuMemcpyDtoDAsync_v2, address_of(dst), address_of(src), size, stream);
+    }
+}
+
+static infiniStatus_t copy_2d_async(void *device, void *stream, void *dst, size_t dst_pitch,
+                                    const void *src, size_t src_pitch, size_t width, size_t height,
+                                    infinirtMemcpyKind_t kind) {
+    size_t max_pitch = ((nvidia_device *)device)->max_pitch;
+    if (dst_pitch > max_pitch || src_pitch > max_pitch) {
+        for (size_t row = 0; row < height; ++row) {
+            TRY(copy_async(device, stream, (char *)dst + row * dst_pitch,
+                           (const char *)src + row * src_pitch, width, kind));
+        }
+        return PLUGIN_OK;
+    }
+    CUDA_MEMCPY2D rows = {
+        .srcMemoryType = kind == INFINIRT_MEMCPY_H2D ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
+        .srcHost = src,
+        .srcDevice = address_of(src),
+        .srcPitch = src_pitch,
+        .dstMemoryType = kind == INFINIRT_MEMCPY_D2H ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
+        .dstHost = dst,
+        .dstDevice = address_of(dst),
+        .dstPitch = dst_pitch,
+        .WidthInBytes = width,
+        .Height = height,
+    };
+    return CALL(cuMemcpy2DAsync_v2, &rows, stream);
+}
+
+static infiniStatus_t load_list_kernel(nvidia_device *device) {
+    if (device->copy_list_kernel || device->lacks_compiler) {
+        return PLUGIN_OK;
+    }
+    CUmodule module;
+    CUresult code = api.cuModuleLoadDataEx(&module, copy_list_ptx, 0, NULL, NULL);
+    if (code == CUDA_ERROR_JIT_COMPILER_NOT_FOUND || code == CUDA_ERROR_JIT_COMPILATION_DISABLED) {
+        device->lacks_compiler = true;
+        return PLUGIN_OK;
+    }
+    TRY(vendor_check("cuModuleLoadDataEx", code));
+    CUfunction kernel;
+    infiniStatus_t status = CALL(cuModuleGetFunction, &kernel, module, "infinirt_copy_list");
+    if (status == PLUGIN_OK) {
+        device->copy_list_kernel = kernel;
+    } else {
+        api.cuModuleUnload(module);
+    }
+    return status;
+}
+
+static unsigned blocks_per_copy(const infinirtCopy_t *copies, size_t count) {
+    size_t largest = 0;
+    for (size_t i = 0; i < count; ++i) {
+        largest = copies[i].size > largest ? copies[i].size : largest;
+    }
+    size_t useful = largest / LIST_BYTES_PER_BLOCK, enough = LIST_ENOUGH_BLOCKS / count;
+    size_t blocks = useful < enough ? useful : enough;
+    return blocks ? (unsigned)blocks : 1;
+}
+
+static infiniStatus_t copy_list_async(void *self, void *stream, const infinirtCopy_t *copies,
+                                      size_t count) {
+    nvidia_device *device = self;
+    if (!device->copy_list_kernel) {
+        pthread_mutex_lock(&device->lock);
+        infiniStatus_t status = RELAXED(load_list_kernel(device));
+        pthread_mutex_unlock(&device->lock);
+        TRY(status);
+    }
+    CUfunction kernel = device->copy_list_kernel;
+    if (!kernel || count > INFINIRT_MAX_GRID) {
+        for (const infinirtCopy_t *c = copies; c < copies + count; ++c) {
+            TRY(CALL(cuMemcpyAsync, address_of(c->dst), address_of(c->src), c->size, stream));
+        }
+        return PLUGIN_OK;
+    }
+    uint32_t blocks = (uint32_t)count;
+    void *parameters[] = {&copies, &blocks};
+    return CALL(cuLaunchKernel, kernel, blocks, blocks_per_copy(copies, count), 1,
+                LIST_BLOCK_THREADS, 1, 1, 0, stream, parameters, NULL);
+}
+
+static infiniStatus_t copy_peer_async(void *device UNUSED, void *stream, void *dst,
+                                      void *dst_device, const void *src, void *src_device,
+                                      size_t size) {
+    return CALL(cuMemcpyPeerAsync, address_of(dst), ((nvidia_device *)dst_device)->context,
+                address_of(src), ((nvidia_device *)src_device)->context, size, stream);
+}
+
+static infiniStatus_t fill_async(void *device UNUSED, void *stream, void *ptr, uint8_t value,
+                                 size_t size) {
+    return CALL(cuMemsetD8Async, address_of(ptr), value, size, stream);
+}
+
+void nvidia_add_copies(infinirtPlugin_t *plugin) {
+    plugin->copy = copy;
+    plugin->copy_async = copy_async;
+    plugin->copy_2d_async = copy_2d_async;
+    plugin->copy_list_async = copy_list_async;
+    plugin->copy_peer_async = copy_peer_async;
+    plugin->fill_async = fill_async;
+}

@@ -1,0 +1,139 @@
+/* The part of the CUDA driver API that we use, under its exact exported names. A test compiles
+ * these lists against the toolkit's cuda.h. */
+#ifndef NVIDIA_DRIVER_LIST_H
+#define NVIDIA_DRIVER_LIST_H
+
+/* clang-format off */
+#define DRIVER_CALLS(X) \
+    X(REQUIRED, cuInit, (unsigned)) \
+    X(REQUIRED, cuGetErrorName, (CUresult, const char **)) \
+    X(REQUIRED, cuGetErrorString, (CUresult, const char **)) \
+    X(REQUIRED, cuDeviceGetCount, (int *)) \
+    X(REQUIRED, cuDeviceGet, (CUdevice *, int)) \
+    X(REQUIRED, cuDeviceGetName, (char *, int, CUdevice)) \
+    X(REQUIRED, cuDeviceGetAttribute, (int *, CUdevice_attribute, CUdevice)) \
+    X(REQUIRED, cuDeviceTotalMem_v2, (size_t *, CUdevice)) \
+    X(OPTIONAL, cuDeviceGetPCIBusId, (char *, int, CUdevice)) \
+    X(REQUIRED, cuDevicePrimaryCtxRetain, (CUcontext *, CUdevice)) \
+    X(REQUIRED, cuCtxGetCurrent, (CUcontext *)) \
+    X(REQUIRED, cuCtxSetCurrent, (CUcontext)) \
+    X(REQUIRED, cuCtxGetDevice, (CUdevice *)) \
+    X(REQUIRED, cuCtxSynchronize, (void)) \
+    X(REQUIRED, cuCtxGetStreamPriorityRange, (int *, int *)) \
+    X(REQUIRED, cuStreamCreateWithPriority, (CUstream *, unsigned, int)) \
+    X(REQUIRED, cuStreamSynchronize, (CUstream)) \
+    X(REQUIRED, cuStreamQuery, (CUstream)) \
+    X(REQUIRED, cuStreamWaitEvent, (CUstream, CUevent, unsigned)) \
+    X(REQUIRED, cuLaunchHostFunc, (CUstream, CUhostFn, void *)) \
+    X(REQUIRED, cuEventCreate, (CUevent *, unsigned)) \
+    X(REQUIRED, cuEventDestroy_v2, (CUevent)) \
+    X(REQUIRED, cuEventRecord, (CUevent, CUstream)) \
+    X(REQUIRED, cuEventSynchronize, (CUevent)) \
+    X(REQUIRED, cuEventQuery, (CUevent)) \
+    X(OPTIONAL, cuEventElapsedTime_v2, (float *, CUevent, CUevent)) \
+    X(REQUIRED, cuMemGetInfo_v2, (size_t *, size_t *)) \
+    X(REQUIRED, cuMemAlloc_v2, (CUdeviceptr *, size_t)) \
+    X(REQUIRED, cuMemFree_v2, (CUdeviceptr)) \
+    X(REQUIRED, cuMemHostAlloc, (void **, size_t, unsigned)) \
+    X(REQUIRED, cuMemFreeHost, (void *)) \
+    X(REQUIRED, cuMemHostRegister_v2, (void *, size_t, unsigned)) \
+    X(REQUIRED, cuMemHostUnregister, (void *)) \
+    X(REQUIRED, cuPointerGetAttributes, (unsigned, CUpointer_attribute *, void **, CUdeviceptr)) \
+    X(OPTIONAL, cuMemGetAllocationGranularity, \
+      (size_t *, const CUmemAllocationProp *, CUmemAllocationGranularity_flags)) \
+    X(OPTIONAL, cuMemAddressReserve, \
+      (CUdeviceptr *, size_t, size_t, CUdeviceptr, unsigned long long)) \
+    X(OPTIONAL, cuMemAddressFree, (CUdeviceptr, size_t)) \
+    X(OPTIONAL, cuMemCreate, \
+      (CUmemGenericAllocationHandle *, size_t, const CUmemAllocationProp *, unsigned long long)) \
+    X(OPTIONAL, cuMemRelease, (CUmemGenericAllocationHandle)) \
+    X(OPTIONAL, cuMemMap, \
+      (CUdeviceptr, size_t, size_t, CUmemGenericAllocationHandle, unsigned long long)) \
+    X(OPTIONAL, cuMemUnmap, (CUdeviceptr, size_t)) \
+    X(OPTIONAL, cuMemSetAccess, (CUdeviceptr, size_t, const CUmemAccessDesc *, size_t)) \
+    X(REQUIRED, cuMemcpyHtoD_v2, (CUdeviceptr, const void *, size_t)) \
+    X(REQUIRED, cuMemcpyDtoH_v2, (void *, CUdeviceptr, size_t)) \
+    X(REQUIRED, cuMemcpyDtoD_v2, (CUdeviceptr, CUdeviceptr, size_t)) \
+    X(REQUIRED, cuMemcpyHtoDAsync_v2, (CUdeviceptr, const void *, size_t, CUstream)) \
+    X(REQUIRED, cuMemcpyDtoHAsync_v2, (void *, CUdeviceptr, size_t, CUstream)) \
+    X(REQUIRED, cuMemcpyDtoDAsync_v2, (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
+    X(REQUIRED, cuMemcpyAsync, (CUdeviceptr, CUdeviceptr, size_t, CUstream)) \
+    X(REQUIRED, cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *, CUstream)) \
+    X(REQUIRED, cuMemcpyPeerAsync, \
+      (CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream)) \
+    X(REQUIRED, cuMemsetD8Async, (CUdeviceptr, unsigned char, size_t, CUstream)) \
+    X(REQUIRED, cuModuleLoadDataEx, (CUmodule *, const void *, unsigned, CUjit_option *, void **)) \
+    X(REQUIRED, cuModuleUnload, (CUmodule)) \
+    X(REQUIRED, cuModuleGetFunction, (CUfunction *, CUmodule, const char *)) \
+    X(REQUIRED, cuFuncGetAttribute, (int *, CUfunction_attribute, CUfunction)) \
+    X(REQUIRED, cuFuncSetAttribute, (CUfunction, CUfunction_attribute, int)) \
+    X(OPTIONAL, cuFuncGetParamInfo, (CUfunction, size_t, size_t *, size_t *)) \
+    X(REQUIRED, cuLaunchKernel, (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, \
+                                 unsigned, unsigned, CUstream, void **, void **)) \
+    X(OPTIONAL, cuLaunchKernelEx, (const CUlaunchConfig *, CUfunction, void **, void **)) \
+    X(REQUIRED, cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *)) \
+    X(REQUIRED, cuStreamBeginCapture_v2, (CUstream, CUstreamCaptureMode)) \
+    X(REQUIRED, cuStreamEndCapture, (CUstream, CUgraph *)) \
+    X(REQUIRED, cuStreamIsCapturing, (CUstream, CUstreamCaptureStatus *)) \
+    X(OPTIONAL, cuStreamGetCaptureInfo_v2, (CUstream, CUstreamCaptureStatus *, cuuint64_t *, \
+                                            CUgraph *, const CUgraphNode **, size_t *)) \
+    X(OPTIONAL, cuUserObjectCreate, (CUuserObject *, void *, CUhostFn, unsigned, unsigned)) \
+    X(OPTIONAL, cuUserObjectRelease, (CUuserObject, unsigned)) \
+    X(OPTIONAL, cuGraphRetainUserObject, (CUgraph, CUuserObject, unsigned, unsigned)) \
+    X(REQUIRED, cuGraphDestroy, (CUgraph)) \
+    X(REQUIRED, cuGraphGetNodes, (CUgraph, CUgraphNode *, size_t *)) \
+    X(REQUIRED, cuGraphNodeGetType, (CUgraphNode, CUgraphNodeType *)) \
+    X(REQUIRED, cuGraphMemcpyNodeGetParams, (CUgraphNode, CUDA_MEMCPY3D *)) \
+    X(REQUIRED, cuGraphChildGraphNodeGetGraph, (CUgraphNode, CUgraph *)) \
+    X(OPTIONAL, cuGraphInstantiateWithFlags, (CUgraphExec *, CUgraph, unsigned long long)) \
+    X(OPTIONAL, cuGraphExecUpdate_v2, (CUgraphExec, CUgraph, CUgraphExecUpdateResultInfo *)) \
+    X(REQUIRED, cuGraphLaunch, (CUgraphExec, CUstream)) \
+    X(REQUIRED, cuGraphExecDestroy, (CUgraphExec))
+
+#define DRIVER_CONSTANTS(X) \
+    X(CUDA_ERROR_INVALID_VALUE, 1) \
+    X(CUDA_ERROR_STUB_LIBRARY, 34) \
+    X(CUDA_ERROR_JIT_COMPILER_NOT_FOUND, 221) \
+    X(CUDA_ERROR_JIT_COMPILATION_DISABLED, 223) \
+    X(CUDA_ERROR_NOT_READY, 600) \
+    X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8) \
+    X(CU_DEVICE_ATTRIBUTE_WARP_SIZE, 10) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_PITCH, 11) \
+    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
+    X(CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED, 78) \
+    X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
+    X(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, 99) \
+    X(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 102) \
+    X(CU_STREAM_NON_BLOCKING, 1) \
+    X(CU_MEMHOSTALLOC_PORTABLE, 1) \
+    X(CU_MEMHOSTALLOC_DEVICEMAP, 2) \
+    X(CU_MEMHOSTREGISTER_PORTABLE, 1) \
+    X(CU_MEMORYTYPE_HOST, 1) \
+    X(CU_MEMORYTYPE_DEVICE, 2) \
+    X(CU_MEMORYTYPE_UNIFIED, 4) \
+    X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2) \
+    X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9) \
+    X(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11) \
+    X(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12) \
+    X(CU_MEM_ALLOCATION_TYPE_PINNED, 1) \
+    X(CU_MEM_LOCATION_TYPE_DEVICE, 1) \
+    X(CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3) \
+    X(CU_MEM_ALLOC_GRANULARITY_RECOMMENDED, 1) \
+    X(CU_JIT_ERROR_LOG_BUFFER, 5) \
+    X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6) \
+    X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1) \
+    X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
+    X(CU_LAUNCH_PARAM_END_AS_INT, 0) \
+    X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
+    X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1) \
+    X(CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, 1) \
+    X(CU_GRAPH_USER_OBJECT_MOVE, 1) \
+    X(CU_GRAPH_NODE_TYPE_MEMCPY, 1) \
+    X(CU_GRAPH_NODE_TYPE_GRAPH, 4)
+/* clang-format on */
+
+#endif

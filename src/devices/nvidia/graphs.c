@@ -1,0 +1,162 @@
+/* Capture and graphs. The driver numbers capture modes and states as we do. */
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "nvidia.h"
+
+static infiniStatus_t capture_begin(void *device UNUSED, void *stream,
+                                    infinirtStreamCaptureMode_t mode) {
+    return CALL(cuStreamBeginCapture_v2, stream, mode);
+}
+
+static infiniStatus_t capture_end(void *device UNUSED, void *stream, void **graph) {
+    return CALL(cuStreamEndCapture, stream, graph);
+}
+
+static infiniStatus_t capture_status(void *device UNUSED, void *stream,
+                                     infinirtCaptureStatus_t *status) {
+    CUstreamCaptureStatus state;
+    CUresult code = api.cuStreamIsCapturing(stream, &state);
+    /* The default stream's answer while a blocking stream captures: it is not captured itself. */
+    if (code == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) {
+        *status = INFINIRT_CAPTURE_NONE;
+        return PLUGIN_OK;
+    }
+    TRY(vendor_check("cuStreamIsCapturing", code));
+    *status = (infinirtCaptureStatus_t)state;
+    return PLUGIN_OK;
+}
+
+/* A user object always runs its destructor, but a failed attachment must not call `fn`. */
+typedef struct {
+    _Atomic(CUhostFn) fn;
+    void *user;
+} attachment;
+
+static void end_attachment(void *self) {
+    attachment *attached = self;
+    CUhostFn fn = attached->fn;
+    if (fn) {
+        fn(attached->user);
+    }
+    free(attached);
+}
+
+static infiniStatus_t attach(CUgraph graph, CUhostFn fn, void *user) {
+    attachment *attached = malloc(sizeof *attached);
+    if (!attached) {
+        return plugin_out_of_memory();
+    }
+    attached->user = user;
+    attached->fn = fn;
+    CUuserObject object;
+    infiniStatus_t status = CALL(cuUserObjectCreate, &object, attached, end_attachment, 1,
+                                 CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    if (status != PLUGIN_OK) {
+        free(attached);
+        return status;
+    }
+    status = CALL(cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+    if (status != PLUGIN_OK) {
+        attached->fn = NULL;
+        api.cuUserObjectRelease(object, 1);
+    }
+    return status;
+}
+
+static infiniStatus_t capture_attach(void *device UNUSED, void *stream, CUhostFn fn, void *user) {
+    CUstreamCaptureStatus state;
+    CUgraph graph = NULL;
+    TRY(CALL(cuStreamGetCaptureInfo_v2, stream, &state, NULL, &graph, NULL, NULL));
+    if (state != CU_STREAM_CAPTURE_STATUS_ACTIVE) {
+        return plugin_fail(INFINI_STATUS_INVALID_STATE, "the stream has no valid capture");
+    }
+    return RELAXED(attach(graph, fn, user));
+}
+
+static infiniStatus_t find_pageable_side(CUmemorytype type, const void *host, CUdeviceptr unified,
+                                         bool *found) {
+    if (type != CU_MEMORYTYPE_HOST && type != CU_MEMORYTYPE_UNIFIED) {
+        return PLUGIN_OK;
+    }
+    infinirtPointerAttributes_t attributes = {0};
+    TRY(nvidia_pointer_attributes(NULL, type == CU_MEMORYTYPE_HOST ? host : (void *)unified,
+                                  &attributes));
+    *found |= attributes.space == INFINIRT_MEMORY_UNKNOWN;
+    return PLUGIN_OK;
+}
+
+static infiniStatus_t graph_copies_pageable(void *device, void *graph, bool *found);
+
+static infiniStatus_t node_copies_pageable(CUgraphNode node, bool *found) {
+    CUgraphNodeType type;
+    TRY(CALL(cuGraphNodeGetType, node, &type));
+    if (type == CU_GRAPH_NODE_TYPE_GRAPH) {
+        CUgraph child;
+        TRY(CALL(cuGraphChildGraphNodeGetGraph, node, &child));
+        return graph_copies_pageable(NULL, child, found);
+    }
+    if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+        CUDA_MEMCPY3D copy;
+        TRY(CALL(cuGraphMemcpyNodeGetParams, node, &copy));
+        TRY(find_pageable_side(copy.srcMemoryType, copy.srcHost, copy.srcDevice, found));
+        TRY(find_pageable_side(copy.dstMemoryType, copy.dstHost, copy.dstDevice, found));
+    }
+    return PLUGIN_OK;
+}
+
+static infiniStatus_t graph_copies_pageable(void *device UNUSED, void *graph, bool *found) {
+    size_t count = 0;
+    *found = false;
+    TRY(CALL(cuGraphGetNodes, graph, NULL, &count));
+    if (count == 0) {
+        return PLUGIN_OK;
+    }
+    CUgraphNode *nodes = malloc(count * sizeof *nodes);
+    if (!nodes) {
+        return plugin_out_of_memory();
+    }
+    infiniStatus_t status = CALL(cuGraphGetNodes, graph, nodes, &count);
+    for (size_t i = 0; i < count && status == PLUGIN_OK && !*found; ++i) {
+        status = node_copies_pageable(nodes[i], found);
+    }
+    free(nodes);
+    return status;
+}
+
+static infiniStatus_t graph_destroy(void *device UNUSED, void *graph) {
+    return CALL_RELAXED(cuGraphDestroy, graph);
+}
+
+static infiniStatus_t graph_instantiate(void *device UNUSED, void *graph, void **exec) {
+    return CALL_RELAXED(cuGraphInstantiateWithFlags, exec, graph, 0);
+}
+
+static infiniStatus_t exec_launch(void *device UNUSED, void *exec, void *stream) {
+    return CALL(cuGraphLaunch, exec, stream);
+}
+
+static infiniStatus_t exec_destroy(void *device UNUSED, void *exec) {
+    return CALL_RELAXED(cuGraphExecDestroy, exec);
+}
+
+static infiniStatus_t exec_update(void *device UNUSED, void *exec, void *graph) {
+    CUgraphExecUpdateResultInfo why;
+    return CALL_RELAXED(cuGraphExecUpdate_v2, exec, graph, &why);
+}
+
+void nvidia_add_graphs(infinirtPlugin_t *plugin) {
+    plugin->capture_begin = capture_begin;
+    plugin->capture_end = capture_end;
+    plugin->capture_status = capture_status;
+    plugin->graph_copies_pageable = graph_copies_pageable;
+    plugin->graph_destroy = graph_destroy;
+    plugin->graph_instantiate = api.cuGraphInstantiateWithFlags ? graph_instantiate : NULL;
+    plugin->exec_launch = exec_launch;
+    plugin->exec_destroy = exec_destroy;
+    plugin->exec_update = api.cuGraphExecUpdate_v2 ? exec_update : NULL;
+    if (api.cuStreamGetCaptureInfo_v2 && api.cuUserObjectCreate && api.cuUserObjectRelease &&
+        api.cuGraphRetainUserObject) {
+        plugin->capture_attach = capture_attach;
+    }
+}

@@ -1,0 +1,181 @@
+/* The driver, its errors and its devices. */
+#include <stdlib.h>
+
+#include "common/vendors.h"
+#include "nvidia.h"
+
+enum { DEPENDENT_LAUNCH_MAJOR = 9 };
+
+struct driver api;
+static CUresult init_result;
+
+infiniStatus_t nvidia_failure(const char *call, CUresult code, const char *detail) {
+    const char *name = NULL, *text = NULL;
+    api.cuGetErrorName(code, &name);
+    api.cuGetErrorString(code, &text);
+    return plugin_fail(cuda_family_status(code), "%s: %s (%d, %s)%s%s", call,
+                       name ? name : "unknown error", code, text ? text : "no description",
+                       detail[0] ? ": " : "", detail);
+}
+
+infiniStatus_t vendor_failure(const char *call, int code) { return nvidia_failure(call, code, ""); }
+
+static bool accept_driver(library *driver) {
+    static const symbol symbols[] = {DRIVER_CALLS(SYMBOL_ENTRY)};
+    /* A stub says what it is, whatever else it lacks. */
+    if (symbol_bind(driver->handle, "", "cuInit", &api.cuInit)) {
+        init_result = api.cuInit(0);
+    }
+    if (init_result == CUDA_ERROR_STUB_LIBRARY) {
+        init_result = 0;
+        return library_refuse(driver, "it is the toolkit's link stub, not a driver");
+    }
+    if (!symbols_bind(driver, "", symbols, COUNT_OF(symbols))) {
+        return false;
+    }
+    if (!api.cuEventElapsedTime_v2) {
+        symbol_bind(driver->handle, "", "cuEventElapsedTime", &api.cuEventElapsedTime_v2);
+    }
+    return true;
+}
+
+static void read_pci_address(CUdevice id, char *address, int size) {
+    if (!api.cuDeviceGetPCIBusId || api.cuDeviceGetPCIBusId(address, size, id) != 0) {
+        address[0] = '\0';
+    }
+}
+
+static infiniStatus_t device_count(int *count) {
+    TRY(vendor_check("cuInit", init_result));
+    TRY(CALL(cuDeviceGetCount, count));
+    if (*count == 0) {
+        return PLUGIN_OK;
+    }
+    CUdevice id;
+    char name[256], pci_address[32];
+    TRY(CALL(cuDeviceGet, &id, 0));
+    TRY(CALL(cuDeviceGetName, name, sizeof name, id));
+    read_pci_address(id, pci_address, sizeof pci_address);
+    return vendor_check_card("nvidia", name, pci_address);
+}
+
+/* 0 if the driver does not know it. */
+static int attribute(CUdevice id, CUdevice_attribute which) {
+    int value = 0;
+    return api.cuDeviceGetAttribute(&value, which, id) == 0 ? value : 0;
+}
+
+static infiniStatus_t describe(int index, infinirtDeviceProperties_t *properties) {
+    CUdevice id;
+    TRY(CALL(cuDeviceGet, &id, index));
+    TRY(CALL(cuDeviceGetName, properties->name, sizeof properties->name, id));
+    TRY(CALL(cuDeviceTotalMem_v2, &properties->total_bytes, id));
+    properties->processor_count = attribute(id, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    properties->warp_size = attribute(id, CU_DEVICE_ATTRIBUTE_WARP_SIZE);
+    properties->max_threads_per_block = attribute(id, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    properties->architecture_major = attribute(id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    properties->architecture_minor = attribute(id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    int shared = attribute(id, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
+    int raised = attribute(id, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    properties->max_shared_bytes = raised > shared ? raised : shared;
+
+    properties->capabilities = INFINIRT_CAP_CAPTURE | INFINIRT_CAP_GRAPH_UPDATE |
+                               INFINIRT_CAP_HOST_FUNC | INFINIRT_CAP_MODULES |
+                               INFINIRT_CAP_EVENT_TIMING | INFINIRT_CAP_QUERY |
+                               INFINIRT_CAP_NON_BLOCKING;
+    if (attribute(id, CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED)) {
+        properties->capabilities |= INFINIRT_CAP_STREAM_PRIORITY;
+    }
+    if (attribute(id, CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)) {
+        properties->capabilities |= INFINIRT_CAP_HOST_REGISTER;
+    }
+    if (attribute(id, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)) {
+        properties->map_granularity = nvidia_map_granularity(id);
+        properties->capabilities |= properties->map_granularity ? INFINIRT_CAP_VIRTUAL_MEMORY : 0;
+    }
+    return PLUGIN_OK;
+}
+
+static infiniStatus_t enter(void *device, uintptr_t *previous) {
+    CUcontext wanted = ((nvidia_device *)device)->context, current;
+    *previous = INFINIRT_ALREADY_CURRENT;
+    TRY(CALL(cuCtxGetCurrent, &current));
+    if (current != wanted) {
+        TRY(CALL(cuCtxSetCurrent, wanted));
+        *previous = (uintptr_t)current;
+    }
+    return PLUGIN_OK;
+}
+
+static void leave(void *device UNUSED, uintptr_t previous) {
+    api.cuCtxSetCurrent((CUcontext)previous);
+}
+
+static infiniStatus_t start(nvidia_device *device, int index,
+                            infinirtDeviceProperties_t *properties) {
+    TRY(CALL(cuDeviceGet, &device->id, index));
+    device->max_pitch = attribute(device->id, CU_DEVICE_ATTRIBUTE_MAX_PITCH);
+    device->max_shared_bytes = properties->max_shared_bytes;
+    /* cuFuncGetParamInfo marks CUDA 12.4; before 12.3 a dependent launch cannot be captured. */
+    device->overlaps_launches = api.cuLaunchKernelEx && api.cuFuncGetParamInfo &&
+                                properties->architecture_major >= DEPENDENT_LAUNCH_MAJOR;
+    read_pci_address(device->id, device->pci_address, sizeof device->pci_address);
+    TRY(CALL_RELAXED(cuDevicePrimaryCtxRetain, &device->context, device->id));
+
+    uintptr_t previous;
+    TRY(enter(device, &previous));
+    infiniStatus_t status = CALL(cuCtxGetStreamPriorityRange, &properties->least_priority,
+                                 &properties->greatest_priority);
+    if (previous != INFINIRT_ALREADY_CURRENT) {
+        leave(device, previous);
+    }
+    return status;
+}
+
+static infiniStatus_t open_device(int index, infinirtDeviceProperties_t *properties, void **out) {
+    nvidia_device *device = calloc(1, sizeof *device);
+    if (!device) {
+        return plugin_out_of_memory();
+    }
+    infiniStatus_t status = start(device, index, properties);
+    if (status != PLUGIN_OK) {
+        free(device);
+        return status;
+    }
+    pthread_mutex_init(&device->lock, NULL);
+    *out = device;
+    return PLUGIN_OK;
+}
+
+/* A CUdevice is the device's index, as the CUDA runtime and NCCL also assume. */
+static int current_device(void) {
+    CUdevice id;
+    return api.cuCtxGetDevice(&id) == 0 ? id : 0;
+}
+
+static infiniStatus_t synchronize(void *device UNUSED) { return CALL(cuCtxSynchronize); }
+
+infiniStatus_t infinirtPluginInit(const infinirtHost_t *host, const infinirtPlugin_t **plugin) {
+    static infinirtPlugin_t table = {
+        .struct_size = sizeof table,
+        .abi = INFINIRT_PLUGIN_ABI,
+        .device_count = device_count,
+        .describe = describe,
+        .open = open_device,
+        .enter = enter,
+        .leave = leave,
+        .synchronize = synchronize,
+        .current_device = current_device,
+        .utilization = nvidia_utilization,
+    };
+    plugin_host = host;
+    library driver;
+    TRY(vendor_open("nvidia", NULL, accept_driver, &driver));
+    nvidia_add_streams(&table);
+    nvidia_add_memory(&table);
+    nvidia_add_copies(&table);
+    nvidia_add_kernels(&table);
+    nvidia_add_graphs(&table);
+    *plugin = &table;
+    return PLUGIN_OK;
+}
