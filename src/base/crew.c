@@ -1,0 +1,294 @@
+#include "base/crew.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+#include "base/cgroup.h"
+#include "base/fork.h"
+#include "base/loop_share.h"
+#include "base/settings.h"
+
+enum {
+    MAX_THREADS = CPU_SETSIZE,
+    NO_SEAT = 0,
+    SPIN_NS = 300000,       /* bridges the serial gaps between the loops of one step */
+    YIELD_EVERY_NS = 20000, /* an idle worker must not keep a CPU from a busy thread */
+    NAP_NS = 50000,         /* in place of spinning, where there is only one CPU */
+    SURPLUS_LIFE_NS = 1000000000
+};
+
+typedef struct rt_worker {
+    atomic_uint called; /* set once the fields below say what for */
+    unsigned seat;
+    int caller_cpu;
+    rt_errand errand;
+    struct rt_worker *next_asleep;
+} rt_worker;
+
+RT_GLOBAL_MUTEX(crew_lock);
+static struct {
+    rt_worker *asleep;
+    unsigned threads, wanted;
+    uint64_t retry_start_at;
+    bool seat_taken[MAX_THREADS + 1]; /* from 1 */
+} crew;
+
+static struct {
+    _Alignas(RT_CACHE_SPAN) atomic_uint thread_count;
+    atomic_uint seated; /* every seat up to this one is taken */
+    atomic_uint alert;
+    _Atomic(rt_chore) chore;
+} shown;
+
+RT_IN_FORKED_CHILD(forget_workers) {
+    crew = (__typeof__(crew)){0};
+    shown.thread_count = shown.seated = shown.alert = 0;
+    shown.chore = NULL;
+}
+
+/* The main thread's CPUs count too, since the caller may be a thread that was pinned to one. */
+static bool allowed_cpus(cpu_set_t *cpus) {
+    cpu_set_t of_main;
+    if (sched_getaffinity(0, sizeof *cpus, cpus) != 0) {
+        return false;
+    }
+    if (sched_getaffinity(getpid(), sizeof of_main, &of_main) == 0) {
+        CPU_OR(cpus, cpus, &of_main);
+    }
+    return true;
+}
+
+unsigned rt_thread_count(void) {
+    unsigned count = RT_PEEK(shown.thread_count);
+    if (RT_LIKELY(count)) {
+        return count;
+    }
+    count = rt_settings.threads;
+    if (!count) {
+        cpu_set_t cpus;
+        long usable = allowed_cpus(&cpus) ? CPU_COUNT(&cpus) : sysconf(_SC_NPROCESSORS_ONLN);
+        count = rt_cgroup_limit_cpus(RT_PROC_SELF, (unsigned)RT_MAX(usable, 1));
+    }
+    unsigned agreed = 0;
+    count = RT_MIN(count, MAX_THREADS);
+    return atomic_compare_exchange_strong(&shown.thread_count, &agreed, count) ? count : agreed;
+}
+
+int rt_thread_start(void *(*run)(void *), void *argument) {
+    /* A fault in a kernel must still reach the program's handler. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < RT_COUNT(faults); i++) {
+        sigdelset(&blocked, faults[i]);
+    }
+    pthread_t thread;
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    int error = pthread_create(&thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (!error) {
+        pthread_detach(thread);
+    }
+    return error;
+}
+
+void rt_thread_settle(const char *name) {
+    prctl(PR_SET_NAME, name);
+    cpu_set_t cpus;
+    if (allowed_cpus(&cpus)) {
+        sched_setaffinity(0, sizeof cpus, &cpus);
+    }
+}
+
+/* The kernel likes to wake a thread on its waker's CPU, and takes milliseconds to part the two. */
+static void move_off(int cpu) {
+    cpu_set_t allowed;
+    if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
+        return;
+    }
+    cpu_set_t others = allowed;
+    CPU_CLR(cpu, &others);
+    if (CPU_COUNT(&others) && sched_setaffinity(0, sizeof others, &others) == 0) {
+        sched_setaffinity(0, sizeof allowed, &allowed);
+    }
+}
+
+/* Both are called with the lock held. Low seats go first: a short loop has parts only for those. */
+static unsigned take_seat(void) {
+    unsigned seat = RT_PEEK(shown.seated) + 1;
+    if (seat >= RT_MAX(RT_PEEK(shown.thread_count), 2)) {
+        return NO_SEAT;
+    }
+    crew.seat_taken[seat] = true;
+    unsigned seated = seat;
+    while (crew.seat_taken[seated + 1]) {
+        seated++;
+    }
+    shown.seated = seated;
+    return seat;
+}
+
+static void free_seat(unsigned seat) {
+    if (seat != NO_SEAT) {
+        crew.seat_taken[seat] = false;
+        crew.wanted = 0;
+        shown.seated = RT_MIN(RT_PEEK(shown.seated), seat - 1);
+    }
+}
+
+static void *work(void *worker);
+
+/* Wakes or starts a worker. Called with the lock held, which it releases. */
+static bool call_worker(unsigned seat, rt_errand errand) {
+    rt_worker call = {.called = 1, .seat = seat, .caller_cpu = sched_getcpu(), .errand = errand};
+    rt_worker *worker = crew.asleep;
+    if (worker) {
+        crew.asleep = worker->next_asleep;
+        worker->seat = call.seat;
+        worker->caller_cpu = call.caller_cpu;
+        worker->errand = call.errand;
+        worker->called = 1;
+        crew_lock_release();
+        rt_futex_wake(&worker->called);
+        return true;
+    }
+    bool may_start = rt_now_ns() >= crew.retry_start_at;
+    crew.threads++;
+    crew_lock_release();
+    worker = may_start ? malloc(sizeof *worker) : NULL;
+    if (worker) {
+        *worker = call;
+        if (rt_thread_start(work, worker) == 0) {
+            return true;
+        }
+        free(worker);
+    }
+    crew_lock_acquire();
+    crew.threads--;
+    free_seat(seat);
+    if (may_start) {
+        crew.retry_start_at = rt_now_ns() + 1000000; /* or every loop would pay for a failure */
+    }
+    crew_lock_release();
+    return false;
+}
+
+/* Wakes one worker only; each passes the call on to two more. */
+static bool fill_seat(unsigned wanted) {
+    crew_lock_acquire();
+    crew.wanted = RT_MAX(crew.wanted, wanted);
+    unsigned seat = RT_PEEK(shown.seated) < crew.wanted ? take_seat() : NO_SEAT;
+    if (seat == NO_SEAT) {
+        crew_lock_release();
+        return false;
+    }
+    return call_worker(seat, (rt_errand){0});
+}
+
+bool rt_crew_summon(unsigned wanted) { return shown.seated < wanted && fill_seat(wanted); }
+
+bool rt_crew_send(rt_errand errand) {
+    crew_lock_acquire();
+    return call_worker(NO_SEAT, errand);
+}
+
+bool rt_crew_is_alert(void) { return RT_PEEK(shown.alert) > 0; }
+
+void rt_crew_set_chore(rt_chore chore) {
+    if (RT_PEEK(shown.chore) != chore) {
+        shown.chore = chore;
+    }
+}
+
+/* Returns the chore's errand, or none once the worker has been idle for long enough. */
+static rt_errand search(unsigned seat, rt_loops_seen *seen) {
+    const bool alone = rt_thread_count() == 1;
+    uint64_t now = rt_rough_ns();
+    uint64_t helped_at = now, yielded_at = now;
+    for (;;) {
+        rt_chore chore = RT_PEEK(shown.chore);
+        rt_errand errand = chore ? chore(now) : (rt_errand){0};
+        if (errand.run || (!chore && (alone || now - helped_at > SPIN_NS))) {
+            return errand;
+        }
+        bool helped = false;
+        if (alone) {
+            rt_nap(NAP_NS);
+        } else if (now - yielded_at > YIELD_EVERY_NS) {
+            sched_yield();
+            yielded_at = now;
+        } else {
+            helped = rt_loop_help(seat, seen);
+        }
+        now = rt_rough_ns();
+        if (helped) {
+            helped_at = yielded_at = now;
+        }
+    }
+}
+
+/* Called with the lock held, which it releases. False if the thread is surplus and should end. */
+static bool sleep_until_called(rt_worker *self) {
+    self->called = 0;
+    self->next_asleep = crew.asleep;
+    crew.asleep = self;
+    const unsigned kept = RT_PEEK(shown.thread_count);
+    const uint64_t deadline = rt_now_ns() + SURPLUS_LIFE_NS;
+    while (!self->called) {
+        bool surplus = crew.threads > kept;
+        if (surplus && rt_now_ns() >= deadline) {
+            rt_worker **link = &crew.asleep;
+            while (*link != self) {
+                link = &(*link)->next_asleep;
+            }
+            *link = self->next_asleep;
+            crew.threads--;
+            crew_lock_release();
+            return false;
+        }
+        crew_lock_release();
+        rt_futex_wait(&self->called, 0, surplus ? SURPLUS_LIFE_NS : 0);
+        crew_lock_acquire();
+    }
+    crew_lock_release();
+    return true;
+}
+
+/* Works until there is nothing left for this thread. Returns with the lock held. */
+static void serve(unsigned seat, rt_errand errand) {
+    rt_loops_seen seen = {0};
+    do {
+        if (seat != NO_SEAT) {
+            shown.alert++;
+            errand = search(seat, &seen);
+            shown.alert--;
+            crew_lock_acquire();
+            free_seat(seat);
+            crew_lock_release();
+        }
+        if (errand.run) {
+            errand.run(errand.argument);
+        }
+        crew_lock_acquire();
+        /* Whoever set a chore just now may have counted on this worker's seat. */
+        seat = errand.run || shown.chore ? take_seat() : NO_SEAT;
+        if (seat != NO_SEAT) {
+            crew_lock_release();
+        }
+    } while (seat != NO_SEAT);
+}
+
+static void *work(void *worker) {
+    rt_worker *self = worker;
+    rt_thread_settle("infinirt-worker");
+    do {
+        move_off(self->caller_cpu);
+        if (self->seat != NO_SEAT && fill_seat(0)) {
+            fill_seat(0);
+        }
+        serve(self->seat, self->errand);
+    } while (sleep_until_called(self));
+    free(self);
+    return NULL;
+}

@@ -1,0 +1,35 @@
+/* The worker threads. There is one seat for each CPU but the caller's. A seated worker spins,
+ * helping with shared loops and doing the chore; after a short idle time it gives up its seat and
+ * sleeps. Threads start on demand, and are never joined. */
+#ifndef RT_CREW_H
+#define RT_CREW_H
+
+#include "base/spin.h"
+
+typedef struct {
+    void (*run)(void *argument);
+    void *argument;
+} rt_errand;
+
+/* Must not block. It may hand back an errand, which the worker leaves its seat to run. */
+typedef rt_errand (*rt_chore)(uint64_t rough_now);
+
+/* While there is a chore, seated workers stay awake and call it over and over. */
+void rt_crew_set_chore(rt_chore chore);
+
+/* Has workers woken until `wanted` are seated. True if this call woke one, which will do the chore
+ * before anything else. */
+bool rt_crew_summon(unsigned wanted);
+
+/* Whether a seated worker is up and running, and so would join a loop at once. */
+bool rt_crew_is_alert(void);
+
+/* Runs the errand on a worker that has no seat. False if no thread could be started. */
+bool rt_crew_send(rt_errand errand);
+
+/* Starts a detached thread that takes no asynchronous signal. Returns 0 or an errno value. */
+int rt_thread_start(void *(*run)(void *), void *argument);
+/* The first call of such a thread. */
+void rt_thread_settle(const char *name);
+
+#endif

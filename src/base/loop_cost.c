@@ -1,0 +1,165 @@
+/* Chooses between running a loop on its caller and sharing it. No threshold would be right: the
+ * time that a cache line takes between two CPUs changes tenfold from one minute to the next, and a
+ * kernel's cost changes with its arguments. So each choice holds only while its credit lasts.
+ *
+ *   SERIAL  spends its credit as it runs, then tries sharing; at once if the work jumps.
+ *   TRIAL   shares a few runs, and compares them with the serial time just measured. Each trial
+ *           that is lost doubles the next serial credit.
+ *   SHARED  earns what each run saves and pays what it loses, so a kernel that is heavy now and
+ *           then stays shared. A short loop is timed serially again from time to time, because
+ *           threads that fight over cache lines look busy and save nothing. */
+#include "base/crew.h"
+#include "base/loop_share.h"
+
+enum { UNMEASURED, SERIAL, TRIAL, SHARED };
+
+enum {
+    HOPELESS_NS = 200, /* no CPUs hand work over and back in half of this */
+    QUICK_NS = 2000,   /* below this, reading the clock on every run would show */
+    SHORT_NS = 30000,
+    MEAN_UNTIMED = 16,
+    /* A run that had to wake the workers says little about the next, so it counts for less. */
+    COLD_WEIGHT = 1,
+    ALERT_WEIGHT = 16,
+    TRIAL_WEIGHT = 8 * ALERT_WEIGHT,
+    MAX_LOST_TRIALS = 7,
+    RUNS_BETWEEN_AUDITS = 1024
+};
+
+_Thread_local int rt_untimed_loops;
+
+static float elapsed_since(uint64_t started) {
+    int64_t ns = (int64_t)(rt_rough_ns() - started);
+    return (float)RT_MAX(ns, 1);
+}
+
+static void enter(rt_loop_cost *cost, uint16_t phase, float balance_ns) {
+    RT_POKE(cost->quick_count, 0);
+    RT_POKE(cost->balance_ns, balance_ns);
+    RT_POKE(cost->age, 0);
+    RT_POKE(cost->phase, phase);
+}
+
+static void go_serial(rt_loop_cost *cost, float work_ns, unsigned lost_trials) {
+    RT_POKE(cost->lost_trials, (uint16_t)lost_trials);
+    enter(cost, SERIAL, lost_trials ? work_ns * (float)(16U << lost_trials) : 0);
+}
+
+/* Runs ever longer pieces until it is clear that the rest is worth sharing. */
+static void run_unmeasured(rt_loop_cost *cost, rt_loop *loop) {
+    const size_t count = loop->end;
+    const uint64_t started = rt_rough_ns();
+    float spent_ns = 0, item_ns = 0;
+    while (loop->first < count && (spent_ns < QUICK_NS || count - loop->first < 2 ||
+                                   item_ns * (float)(count - loop->first) < SHORT_NS)) {
+        size_t piece = RT_MIN(count - loop->first, 3 * loop->first + 1);
+        uint64_t piece_started = rt_rough_ns();
+        loop->body(loop->context, loop->first, loop->first + piece);
+        item_ns = elapsed_since(piece_started) / (float)piece;
+        spent_ns = elapsed_since(started);
+        loop->first += piece;
+    }
+    float work_ns = spent_ns;
+    if (loop->first < count) {
+        work_ns += (float)rt_loop_share(loop, item_ns * (float)(count - loop->first));
+    }
+    RT_POKE(cost->item_ns, work_ns / (float)count);
+    enter(cost, work_ns < SHORT_NS ? SERIAL : TRIAL, 0);
+}
+
+static void run_serial(rt_loop_cost *cost, const rt_loop *loop, float expected_ns) {
+    const size_t count = loop->end;
+    const bool sampled = count <= RT_PEEK(cost->quick_count);
+    const uint64_t started = rt_rough_ns();
+    if (sampled) {
+        /* Irregular, so that no loop in a repeating sequence is always missed. */
+        rt_untimed_loops = (int)((started * 0x9e3779b97f4a7c15U >> 32) % (2 * MEAN_UNTIMED));
+    }
+    loop->body(loop->context, 0, count);
+    const float work_ns = elapsed_since(started);
+    if (sampled && work_ns < HOPELESS_NS && expected_ns < HOPELESS_NS) {
+        return; /* with no write, so threads that share a tiny kernel don't slow each other */
+    }
+    /* The first runs after a change of phase find their data in other caches. */
+    const unsigned age = RT_PEEK(cost->age);
+    const bool settled = age >= 2;
+    const bool jumped = expected_ns > 0 && work_ns > 4 * expected_ns + QUICK_NS;
+    const float mean_ns = settled && !jumped ? (work_ns + expected_ns) / 2 : work_ns;
+    const float balance_ns = RT_PEEK(cost->balance_ns) - work_ns * (sampled ? MEAN_UNTIMED : 1);
+    RT_POKE(cost->item_ns, mean_ns / (float)count);
+    if (jumped || (settled && balance_ns < 0 && RT_MIN(work_ns, mean_ns) >= HOPELESS_NS)) {
+        enter(cost, TRIAL, 0);
+        return;
+    }
+    RT_POKE(cost->balance_ns, RT_MAX(balance_ns, 0));
+    RT_POKE(cost->age, (uint16_t)RT_MIN(age + 1, 2));
+    RT_POKE(cost->quick_count, settled && mean_ns < QUICK_NS ? count + count / 2 : 0);
+}
+
+static void judge_trial(rt_loop_cost *cost, float serial_ns, float saved_ns, unsigned weight) {
+    unsigned age = RT_PEEK(cost->age) + weight;
+    float balance_ns = RT_PEEK(cost->balance_ns);
+    balance_ns += RT_MAX(saved_ns, -serial_ns / 2) * (float)weight / ALERT_WEIGHT;
+    if (age < TRIAL_WEIGHT && balance_ns > -2 * serial_ns) {
+        RT_POKE(cost->age, (uint16_t)age);
+        RT_POKE(cost->balance_ns, balance_ns);
+    } else if (balance_ns > 0) {
+        RT_POKE(cost->lost_trials, 0);
+        enter(cost, SHARED, RT_MIN(balance_ns, SHORT_NS + serial_ns / 4));
+    } else {
+        unsigned lost_trials = RT_PEEK(cost->lost_trials) + 1U;
+        /* Sharing a long loop loses little when it loses, and wins much. */
+        go_serial(cost, serial_ns, serial_ns < SHORT_NS ? RT_MIN(lost_trials, MAX_LOST_TRIALS) : 0);
+    }
+}
+
+static void settle_account(rt_loop_cost *cost, float busy_ns, float saved_ns) {
+    float before_ns = RT_PEEK(cost->balance_ns);
+    float most_ns = RT_MAX(before_ns, RT_MIN(8 * busy_ns, SHORT_NS + busy_ns / 4));
+    float balance_ns = before_ns + RT_MAX(saved_ns, -busy_ns - QUICK_NS);
+    unsigned age = RT_PEEK(cost->age) + 1U;
+    bool audit_due = age >= RUNS_BETWEEN_AUDITS && before_ns < 2 * SHORT_NS;
+    if (busy_ns < SHORT_NS && (balance_ns < 0 || audit_due)) {
+        RT_POKE(cost->item_ns, 0);
+        go_serial(cost, busy_ns, 0);
+    } else {
+        RT_POKE(cost->balance_ns, RT_MAX(RT_MIN(balance_ns, most_ns), 0));
+        RT_POKE(cost->age, (uint16_t)RT_MIN(age, RUNS_BETWEEN_AUDITS));
+    }
+}
+
+static void run_shared(rt_loop_cost *cost, const rt_loop *loop, float expected_ns, bool on_trial) {
+    const unsigned weight = rt_crew_is_alert() ? ALERT_WEIGHT : COLD_WEIGHT;
+    const uint64_t started = rt_rough_ns();
+    const float busy_ns = (float)rt_loop_share(loop, expected_ns);
+    const float wall_ns = elapsed_since(started);
+    if (on_trial && busy_ns < 2 * SHORT_NS) {
+        judge_trial(cost, expected_ns, RT_MIN(busy_ns, expected_ns) - wall_ns, weight);
+        return;
+    }
+    if (on_trial) {
+        enter(cost, SHARED, 0);
+    }
+    /* Quick to rise and slow to fall: cutting a heavy run too coarsely is the dearer mistake. */
+    float work_ns = expected_ns + (busy_ns - expected_ns) / (busy_ns > expected_ns ? 2.F : 8.F);
+    RT_POKE(cost->item_ns, work_ns / (float)loop->end);
+    settle_account(cost, busy_ns, busy_ns - wall_ns);
+}
+
+void rt_parallel_for_timed(rt_loop_cost *cost, size_t count, rt_loop_body body,
+                           const void *context) {
+    if (rt_thread_count() == 1) {
+        body(context, 0, count);
+        return;
+    }
+    rt_loop loop = {body, context, 0, count};
+    const float expected_ns = RT_PEEK(cost->item_ns) * (float)count;
+    const unsigned phase = RT_PEEK(cost->phase);
+    if (phase == UNMEASURED) {
+        run_unmeasured(cost, &loop);
+    } else if (phase == SERIAL && expected_ns < 2 * SHORT_NS) {
+        run_serial(cost, &loop, expected_ns);
+    } else {
+        run_shared(cost, &loop, expected_ns, phase != SHARED);
+    }
+}

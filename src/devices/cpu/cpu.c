@@ -1,0 +1,147 @@
+/* The CPU's plugin table, with the slots for the device and its streams. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/thread.h"
+#include "base/workers.h"
+#include "devices/cpu/queue.h"
+#include "devices/cpu/slots.h"
+
+/* Capture is served by the bridge. */
+enum {
+    CAPABILITIES = INFINIRT_CAP_CAPTURE | INFINIRT_CAP_HOST_FUNC | INFINIRT_CAP_EVENT_TIMING |
+                   INFINIRT_CAP_QUERY | INFINIRT_CAP_VIRTUAL_MEMORY | INFINIRT_CAP_HOST_ACCESS |
+                   INFINIRT_CAP_NON_BLOCKING
+};
+
+static infiniStatus_t device_count(int *count) {
+    *count = 1;
+    return RT_OK;
+}
+
+static void read_model_name(char *name, size_t capacity) {
+    snprintf(name, capacity, "CPU");
+    FILE *stream = fopen("/proc/cpuinfo", "re");
+    if (!stream) {
+        return;
+    }
+    /* The first processor's entry ends at an empty line. */
+    for (char line[256]; fgets(line, sizeof line, stream) && line[0] != '\n';) {
+        const char *value = strstr(line, ": ");
+        if (value && strncmp(line, "model name", strlen("model name")) == 0) {
+            snprintf(name, capacity, "%.*s", (int)strcspn(value + 2, "\n"), value + 2);
+            break;
+        }
+    }
+    fclose(stream);
+}
+
+static infiniStatus_t describe(int index, infinirtDeviceProperties_t *properties) {
+    (void)index;
+    read_model_name(properties->name, sizeof properties->name);
+    properties->capabilities = CAPABILITIES;
+    properties->map_granularity = RT_CPU_HUGE_PAGE;
+    properties->processor_count = rt_thread_count();
+    size_t free_bytes;
+    return rt_cpu_memory_info(NULL, &free_bytes, &properties->total_bytes);
+}
+
+static infiniStatus_t open_device(int index, infinirtDeviceProperties_t *properties,
+                                  void **device) {
+    (void)index;
+    properties->capabilities = CAPABILITIES;
+    properties->map_granularity = RT_CPU_HUGE_PAGE;
+    *device = NULL;
+    return RT_OK;
+}
+
+static infiniStatus_t synchronize(void *device) {
+    (void)device;
+    rt_cpu_drain_all();
+    infiniStatus_t status = RT_OK;
+    for (rt_queue *queue = rt_queues_made(); queue && status == RT_OK; queue = queue->next_made) {
+        status = queue->retired ? RT_OK : rt_queue_report(queue);
+    }
+    return status;
+}
+
+static infiniStatus_t stream_create(void *device, uint32_t flags, int priority, void **stream) {
+    (void)device, (void)flags, (void)priority;
+    rt_queue *queue;
+    RT_TRY(rt_queue_create(&queue));
+    *stream = queue;
+    return RT_OK;
+}
+
+static infiniStatus_t stream_synchronize(void *device, void *stream) {
+    (void)device;
+    if (!stream) {
+        return RT_OK;
+    }
+    RT_TRY(rt_milestone_require(rt_queue_end(stream)));
+    return rt_queue_report(stream);
+}
+
+static infiniStatus_t stream_query(void *device, void *stream, bool *done) {
+    (void)device;
+    *done = !stream || rt_milestone_reached(rt_queue_end(stream));
+    return stream && *done ? rt_queue_report(stream) : RT_OK;
+}
+
+typedef struct {
+    void (*fn)(void *user);
+    void *user;
+} host_call;
+
+static infiniStatus_t run_host_call(void *payload, bool skipped) {
+    const host_call *call = payload;
+    if (!skipped) {
+        bool in_callback = rt_thread.in_callback;
+        rt_thread.in_callback = true;
+        call->fn(call->user);
+        rt_thread.in_callback = in_callback;
+    }
+    return RT_OK;
+}
+
+static infiniStatus_t launch_host_func(void *device, void *stream, void (*fn)(void *), void *user) {
+    (void)device;
+    host_call call = {fn, user};
+    return stream ? rt_queue_submit(stream, run_host_call, &call, sizeof call)
+                  : run_host_call(&call, false);
+}
+
+const infinirtPlugin_t rt_cpu_plugin = {
+    .struct_size = sizeof(infinirtPlugin_t),
+    .abi = INFINIRT_PLUGIN_ABI,
+    .device_count = device_count,
+    .describe = describe,
+    .open = open_device,
+    .synchronize = synchronize,
+    .memory_info = rt_cpu_memory_info,
+    .stream_create = stream_create,
+    .stream_synchronize = stream_synchronize,
+    .stream_query = stream_query,
+    .stream_wait_event = rt_cpu_stream_wait_event,
+    .launch_host_func = launch_host_func,
+    .event_create = rt_cpu_event_create,
+    .event_destroy = rt_cpu_event_destroy,
+    .event_record = rt_cpu_event_record,
+    .event_synchronize = rt_cpu_event_synchronize,
+    .event_query = rt_cpu_event_query,
+    .event_elapsed = rt_cpu_event_elapsed,
+    .allocate = rt_cpu_allocate,
+    .free = rt_cpu_free,
+    .host_allocate = rt_cpu_allocate,
+    .host_free = rt_cpu_free,
+    .address_reserve = rt_cpu_address_reserve,
+    .address_free = rt_cpu_address_free,
+    .map = rt_cpu_map,
+    .unmap = rt_cpu_unmap,
+    .copy = rt_cpu_copy,
+    .copy_async = rt_cpu_copy_async,
+    .copy_2d_async = rt_cpu_copy_2d_async,
+    .fill_async = rt_cpu_fill_async,
+    .launch_kernel = rt_cpu_launch_kernel,
+};

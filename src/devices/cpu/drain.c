@@ -1,0 +1,196 @@
+/* Running a queue's tasks, on a worker or on the thread that waits for them. */
+#include "base/error.h"
+#include "base/thread.h"
+#include "base/workers.h"
+#include "devices/cpu/queue.h"
+
+enum {
+    WAIT_SPIN_NS = 30000,
+    MAX_GATE_DEPTH = 64 /* of queues waiting for queues; beyond it the workers take over */
+};
+
+static bool try_own(rt_queue *queue) {
+    unsigned unowned = 0;
+    if (!atomic_compare_exchange_strong(&queue->ownership, &unowned, RT_QUEUE_OWNED)) {
+        return false;
+    }
+    RT_POKE(queue->owner_thread, &rt_thread);
+    return true;
+}
+
+/* Wakes every sleeper, since each says again what it waits for, and unparks what is due. */
+RT_COLD static void wake_waiters(rt_queue *queue) {
+    rt_queue *due = NULL;
+    pthread_mutex_lock(&queue->lock);
+    const uint64_t completed = queue->completed;
+    uint64_t wake_at = UINT64_MAX;
+    for (rt_queue **link = &queue->parked; *link;) {
+        rt_queue *parked = *link;
+        if (parked->parked_until <= completed) {
+            *link = parked->next;
+            parked->next = due;
+            due = parked;
+        } else {
+            wake_at = RT_MIN(wake_at, parked->parked_until);
+            link = &parked->next;
+        }
+    }
+    queue->wake_at = wake_at;
+    bool has_sleepers = queue->has_sleepers;
+    queue->has_sleepers = false;
+    queue->wakings++;
+    pthread_mutex_unlock(&queue->lock);
+    if (has_sleepers) {
+        rt_futex_wake(&queue->wakings);
+    }
+    while (due) {
+        rt_queue *next = due->next;
+        rt_scheduler_attend(due);
+        due = next;
+    }
+}
+
+static void disown(rt_queue *queue) {
+    RT_POKE(queue->owner_thread, NULL);
+    unsigned ownership = atomic_exchange(&queue->ownership, 0);
+    if (RT_UNLIKELY(queue->has_sleepers)) {
+        wake_waiters(queue);
+    }
+    if (RT_UNLIKELY(ownership & RT_QUEUE_UNWATCHED)) {
+        rt_scheduler_attend(queue);
+    }
+}
+
+/* Runs tasks up to `position`, or until one of the `yield_to` bits of the ownership is set. Returns
+ * the gate that stopped it, if one did. */
+static inline rt_milestone run_tasks(rt_queue *queue, uint64_t position, unsigned yield_to) {
+    /* A task finds the same state on every thread. */
+    struct rt_device *device = rt_thread.device;
+    struct rt_stream *running_stream = rt_thread.running_stream;
+    struct rt_replay_frame *replay = rt_thread.replay;
+    rt_thread.device = NULL;
+    rt_thread.running_stream = NULL;
+    rt_thread.replay = NULL;
+
+    rt_milestone gate = {0};
+    rt_task *task = queue->read;
+    uint64_t completed = RT_PEEK(queue->completed);
+    while (completed < position && !(RT_PEEK(queue->ownership) & yield_to)) {
+        if (RT_UNLIKELY(!task->run)) {
+            task = *(rt_task **)(task + 1);
+        }
+        if (RT_UNLIKELY(task->gated) && !rt_milestone_reached(*(rt_milestone *)(task + 1))) {
+            gate = *(rt_milestone *)(task + 1);
+            break;
+        }
+        infiniStatus_t status = task->run(task + 1, RT_PEEK(queue->failed));
+        if (RT_UNLIKELY(status != RT_OK)) {
+            rt_queue_fail(queue, status);
+        }
+        task = (rt_task *)((char *)task + task->size);
+        queue->completed = ++completed;
+        if (RT_UNLIKELY(completed >= queue->wake_at)) {
+            wake_waiters(queue);
+        }
+    }
+    queue->read = task;
+
+    rt_thread.device = device;
+    rt_thread.running_stream = running_stream;
+    rt_thread.replay = replay;
+    return gate;
+}
+
+/* Called with the lock held. False if the milestone has been reached, so no waking may come. */
+static bool ask_for_waking(rt_milestone milestone) {
+    rt_queue *queue = milestone.queue;
+    queue->wake_at = RT_MIN(RT_PEEK(queue->wake_at), milestone.position);
+    return !rt_milestone_reached(milestone);
+}
+
+static bool park(rt_queue *queue, rt_milestone gate) {
+    pthread_mutex_lock(&gate.queue->lock);
+    bool parked = ask_for_waking(gate);
+    if (parked) {
+        queue->parked_until = gate.position;
+        queue->next = gate.queue->parked;
+        gate.queue->parked = queue;
+    }
+    pthread_mutex_unlock(&gate.queue->lock);
+    return parked;
+}
+
+bool rt_queue_run_batch(rt_queue *queue) {
+    if (!try_own(queue)) {
+        return true;
+    }
+    rt_milestone gate = run_tasks(queue, rt_queue_end(queue).position, RT_QUEUE_WANTED);
+    disown(queue);
+    return !gate.queue || !park(queue, gate);
+}
+
+/* May end early; it does so when the queue has no owner, if the caller `can_own` it. */
+static void sleep_towards(rt_milestone milestone, bool can_own) {
+    rt_queue *queue = milestone.queue;
+    pthread_mutex_lock(&queue->lock);
+    queue->has_sleepers = true;
+    bool pending = ask_for_waking(milestone);
+    unsigned wakings = queue->wakings;
+    pthread_mutex_unlock(&queue->lock);
+    if (pending && (!can_own || queue->ownership)) {
+        rt_futex_wait(&queue->wakings, wakings, 0);
+    }
+}
+
+/* Taking over from a worker saves being woken, and frees the worker to help with loops. */
+RT_COLD static void wait_for_owner(rt_milestone milestone) {
+    rt_queue *queue = milestone.queue;
+    const uint64_t started = rt_rough_ns();
+    const uint64_t spin_ns = rt_thread_count() > 1 ? WAIT_SPIN_NS : 0;
+    for (unsigned ownership; (ownership = queue->ownership) && !rt_milestone_reached(milestone);) {
+        if (!(ownership & RT_QUEUE_WANTED)) {
+            atomic_compare_exchange_weak(&queue->ownership, &ownership,
+                                         ownership | RT_QUEUE_WANTED);
+        } else if (rt_rough_ns() - started < spin_ns) {
+            rt_back_off(1);
+        } else {
+            sleep_towards(milestone, true);
+        }
+    }
+}
+
+static bool wait_at_depth(rt_milestone milestone, unsigned depth) {
+    rt_queue *queue = milestone.queue;
+    while (!rt_milestone_reached(milestone)) {
+        if (RT_UNLIKELY(depth == MAX_GATE_DEPTH)) {
+            sleep_towards(milestone, false);
+        } else if (RT_LIKELY(try_own(queue))) {
+            rt_milestone gate = run_tasks(queue, milestone.position, 0);
+            disown(queue);
+            if (RT_UNLIKELY(gate.queue) && !wait_at_depth(gate, depth + 1)) {
+                return false;
+            }
+        } else if (RT_PEEK(queue->owner_thread) == &rt_thread) {
+            return false;
+        } else {
+            wait_for_owner(milestone);
+        }
+    }
+    return true;
+}
+
+bool rt_milestone_wait(rt_milestone milestone) { return wait_at_depth(milestone, 0); }
+
+infiniStatus_t rt_milestone_require(rt_milestone milestone) {
+    RT_REQUIRE(wait_at_depth(milestone, 0), INFINI_STATUS_INVALID_STATE,
+               "an operation cannot wait for work that waits for that operation");
+    return RT_OK;
+}
+
+void rt_cpu_queue_drain(void *queue) { rt_milestone_wait(rt_queue_end(queue)); }
+
+void rt_cpu_drain_all(void) {
+    for (rt_queue *queue = rt_queues_made(); queue; queue = queue->next_made) {
+        rt_cpu_queue_drain(queue);
+    }
+}

@@ -1,0 +1,90 @@
+/* A kernel is a function, and what its launches have been measured to cost. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/workers.h"
+#include "devices/cpu/queue.h"
+#include "devices/cpu/slots.h"
+
+enum { GRID_CLASSES = 32, BUCKETS = 256 };
+
+typedef struct cpu_kernel {
+    infinirtCpuKernelFn_t fn;
+    struct cpu_kernel *next_in_bucket;
+    rt_loop_cost costs[GRID_CLASSES]; /* one for each power of two of blocks */
+} cpu_kernel;
+
+typedef struct {
+    cpu_kernel *kernel;
+    size_t blocks;
+    _Alignas(16) char args[];
+} kernel_task;
+
+static _Atomic(cpu_kernel *) buckets[BUCKETS];
+
+infiniStatus_t rt_cpu_kernel_find(infinirtCpuKernelFn_t fn, void **kernel) {
+    _Atomic(cpu_kernel *) *bucket = &buckets[(uintptr_t)fn / 16 % BUCKETS];
+    for (;;) {
+        cpu_kernel *first = *bucket;
+        for (cpu_kernel *known = first; known; known = known->next_in_bucket) {
+            if (known->fn == fn) {
+                *kernel = known;
+                return RT_OK;
+            }
+        }
+        cpu_kernel *made = malloc(sizeof *made);
+        if (!made) {
+            return rt_fail_no_memory();
+        }
+        *made = (cpu_kernel){.fn = fn, .next_in_bucket = first};
+        if (!atomic_compare_exchange_strong(bucket, &first, made)) {
+            free(made);
+        }
+    }
+}
+
+static inline void run_blocks(cpu_kernel *kernel, size_t blocks, const void *args) {
+    size_t grid_class = (size_t)(63 - __builtin_clzll(blocks)) % GRID_CLASSES;
+    rt_parallel_for(&kernel->costs[grid_class], blocks, kernel->fn, args);
+}
+
+static infiniStatus_t run_kernel(void *payload, bool skipped) {
+    kernel_task *task = payload;
+    if (!skipped) {
+        run_blocks(task->kernel, task->blocks, task->args);
+    }
+    return RT_OK;
+}
+
+__attribute__((noinline)) static void run_with_aligned_args(cpu_kernel *kernel, size_t blocks,
+                                                            const void *args, size_t args_size) {
+    _Alignas(16) char aligned[args_size];
+    run_blocks(kernel, blocks, memcpy(aligned, args, args_size));
+}
+
+infiniStatus_t rt_cpu_launch_kernel(void *device, void *stream, void *kernel,
+                                    const infinirtLaunchConfig_t *config, const void *args,
+                                    size_t args_size) {
+    (void)device;
+    size_t blocks;
+    RT_REQUIRE(!__builtin_mul_overflow((size_t)config->grid[0] * config->grid[1], config->grid[2],
+                                       &blocks),
+               INFINI_STATUS_BAD_PARAM, "the grid has more blocks than size_t can count");
+    if (stream) {
+        rt_task *header;
+        RT_TRY(rt_queue_reserve(stream, run_kernel, sizeof(kernel_task) + args_size, &header));
+        kernel_task *task = (kernel_task *)(header + 1);
+        task->kernel = kernel;
+        task->blocks = blocks;
+        if (args_size) {
+            memcpy(task->args, args, args_size);
+        }
+        rt_queue_commit(stream);
+    } else if ((uintptr_t)args % 16 && args_size) {
+        run_with_aligned_args(kernel, blocks, args, args_size);
+    } else {
+        run_blocks(kernel, blocks, args);
+    }
+    return RT_OK;
+}
