@@ -64,14 +64,6 @@ static void disown(rt_queue *queue) {
 /* Runs tasks up to `position`, or until one of the `yield_to` bits of the ownership is set. Returns
  * the gate that stopped it, if one did. */
 static inline rt_milestone run_tasks(rt_queue *queue, uint64_t position, unsigned yield_to) {
-    /* A task finds the same state on every thread. */
-    struct rt_device *device = rt_thread.device;
-    struct rt_stream *running_stream = rt_thread.running_stream;
-    struct rt_replay_frame *replay = rt_thread.replay;
-    rt_thread.device = NULL;
-    rt_thread.running_stream = NULL;
-    rt_thread.replay = NULL;
-
     rt_milestone gate = {0};
     rt_task *task = queue->read;
     uint64_t completed = RT_PEEK(queue->completed);
@@ -94,10 +86,6 @@ static inline rt_milestone run_tasks(rt_queue *queue, uint64_t position, unsigne
         }
     }
     queue->read = task;
-
-    rt_thread.device = device;
-    rt_thread.running_stream = running_stream;
-    rt_thread.replay = replay;
     return gate;
 }
 
@@ -193,4 +181,12 @@ void rt_cpu_drain_all(void) {
     for (rt_queue *queue = rt_queues_made(); queue; queue = queue->next_made) {
         rt_cpu_queue_drain(queue);
     }
+}
+
+bool rt_cpu_is_idle(void) {
+    rt_queue *queue = rt_queues_made();
+    while (queue && rt_milestone_reached(rt_queue_end(queue))) {
+        queue = queue->next_made;
+    }
+    return !queue;
 }
