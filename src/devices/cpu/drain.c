@@ -149,7 +149,7 @@ RT_COLD static void wait_for_owner(rt_milestone milestone) {
 
 static bool wait_at_depth(rt_milestone milestone, unsigned depth) {
     rt_queue *queue = milestone.queue;
-    while (!rt_milestone_reached(milestone)) {
+    while (queue && !rt_milestone_reached(milestone)) {
         if (RT_UNLIKELY(depth == MAX_GATE_DEPTH)) {
             sleep_towards(milestone, false);
         } else if (RT_LIKELY(try_own(queue))) {
