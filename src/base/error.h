@@ -3,6 +3,8 @@
 #ifndef RT_ERROR_H
 #define RT_ERROR_H
 
+#include <stdarg.h>
+
 #include <infini/rt/types.h>
 
 #include "base/compiler.h"
@@ -13,6 +15,7 @@ enum { RT_ERROR_CAPACITY = 2048 };
 
 /* Replaces the message. The arguments may include rt_error_text(). */
 RT_COLD void rt_error_set(const char *format, ...) RT_PRINTF(1);
+RT_COLD void rt_error_vset(const char *format, va_list arguments);
 const char *rt_error_text(void);
 /* Rises with each rt_error_set on this thread. */
 unsigned rt_error_serial(void);

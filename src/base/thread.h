@@ -9,13 +9,14 @@
 
 typedef struct {
     struct rt_device *device;         /* the current device; NULL stands for the CPU */
-    struct rt_stream *running_stream; /* the CPU stream whose operation this thread is inside */
+    const struct rt_running *running; /* the CPU operation that this thread is inside */
     struct rt_replay_frame *replay;   /* the innermost replay that this thread is inside */
     struct rt_error *error;
     struct rt_trace_buffer *trace;
     struct rt_pool_cache *pool_cache;
     struct rt_worker *worker;
-    bool in_callback; /* a host function or log callback, where calls are refused */
+    unsigned gate_depth; /* quiet calls and brief captures that this thread is inside */
+    bool in_callback;    /* a host function or log callback, where calls are refused */
 } rt_thread_state;
 
 extern _Thread_local rt_thread_state rt_thread RT_HIDDEN __attribute__((tls_model("initial-exec")));

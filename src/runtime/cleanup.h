@@ -11,6 +11,7 @@ typedef struct rt_cleanup {
     struct rt_cleanup *next;
     rt_device *device;
     rt_event *fence;
+    bool needs_idle;
 } rt_cleanup;
 
 /* Runs it once the fence's latest record has completed, and no capture could be disturbed: now, if
@@ -21,7 +22,8 @@ void rt_cleanup_after_fence(rt_device *device, rt_event *fence, rt_cleanup *clea
 void rt_cleanup_after_stream(rt_stream *stream, rt_cleanup *cleanup);
 
 /* Waits for all the device's work and runs it. During a capture, or inside a CPU operation, it
- * returns at once and a later call does both. Returns the wait's failure, and runs it even then. */
+ * returns at once and a later call does both. Returns the wait's failure; it still runs, now or
+ * later. */
 infiniStatus_t rt_cleanup_when_idle(rt_device *device, rt_cleanup *cleanup);
 
 /* Runs it once the graph that `stream` is capturing or recording, ours or another library's, has
@@ -29,7 +31,14 @@ infiniStatus_t rt_cleanup_when_idle(rt_device *device, rt_cleanup *cleanup);
 infiniStatus_t rt_cleanup_with_graph(rt_stream *stream, rt_cleanup *cleanup,
                                      struct rt_allocation *freed);
 
+extern atomic_size_t rt_cleanups_waiting RT_HIDDEN;
+void rt_cleanup_run_due(void);
+
 /* Runs the cleanups that are due. One atomic load when none is waiting. */
-void rt_cleanup_poll(void);
+static inline void rt_cleanup_poll(void) {
+    if (RT_UNLIKELY(atomic_load_explicit(&rt_cleanups_waiting, memory_order_relaxed))) {
+        rt_cleanup_run_due();
+    }
+}
 
 #endif

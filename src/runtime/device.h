@@ -30,6 +30,22 @@ static inline rt_device *rt_current_device(void) {
     return rt_thread.device ? rt_thread.device : &rt_cpu;
 }
 
+/* One of the two may be NULL. */
+static inline infiniStatus_t rt_device_identify(const rt_device *device, infiniDevice_t *type,
+                                                int *id) {
+    RT_REQUIRE(type || id, INFINI_STATUS_NULL_POINTER, "`type` and `id` are both NULL");
+    if (type) {
+        *type = device->type;
+    }
+    if (id) {
+        *id = device->id;
+    }
+    return RT_OK;
+}
+
+/* Part of initialising the library. */
+infiniStatus_t rt_cpu_open(void);
+
 /* Opens the device at its first use. */
 infiniStatus_t rt_device_find(infiniDevice_t type, int id, rt_device **device);
 

@@ -12,6 +12,8 @@ rt_capture_gate *rt_gate_create(void);
 /* True if no capture is under way; none then begins until rt_quiet_end. It first waits out the
  * brief captures of other threads. May be nested. */
 bool rt_quiet_begin(rt_device *device);
+/* The same, but it never waits. */
+bool rt_quiet_try(rt_device *device);
 void rt_quiet_end(rt_device *device);
 
 /* Waits for quiet calls to end. A brief capture ends within the call that began it. */

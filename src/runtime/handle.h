@@ -85,11 +85,22 @@ RT_COLD void rt_handle_explain(const void *handle, rt_handle_kind kind);
 
 /* A new handle, which takes over a reference; NULL, with the message set, if memory ran out. */
 void *rt_handle_open(void *object, rt_handle_kind kind);
+/* The same, into `*handle`, whatever its pointer type. A failure drops the reference. */
+infiniStatus_t rt_handle_publish(void *object, rt_handle_kind kind, void *handle);
 /* A new reference, safe against a close on another thread; NULL for a bad handle. */
 void *rt_handle_acquire(const void *handle, rt_handle_kind kind);
 /* Ends the handle and gives its reference to the caller; NULL for a bad handle. */
 void *rt_handle_close(const void *handle, rt_handle_kind kind);
 /* Ends the handle and drops its reference. */
 infiniStatus_t rt_handle_destroy(const void *handle, rt_handle_kind kind);
+
+/* The status of `expression`, evaluated with `type *name` retained for it. */
+#define RT_WITH_HANDLE(type, name, handle, kind, expression)                                       \
+    __extension__({                                                                                \
+        __typeof__(type) *name = rt_handle_acquire(handle, kind);                                  \
+        infiniStatus_t outcome_ = (name) ? (expression) : rt_handle_fail(handle, kind);            \
+        rt_release(name);                                                                          \
+        outcome_;                                                                                  \
+    })
 
 #endif

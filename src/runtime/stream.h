@@ -6,6 +6,7 @@
 #include <infini/rt/bridge.h>
 
 #include "runtime/device.h"
+#include "runtime/handle.h"
 
 struct rt_allocation;
 struct rt_cleanup;
@@ -27,8 +28,41 @@ typedef struct rt_stream {
     struct rt_stream *next_made, *next_in_bucket, *next_retired;
 } rt_stream;
 
-/* Resolves a user's handle. Inside a CPU operation, its own stream resolves to a plain one. */
-infiniStatus_t rt_stream_find(infinirtStream_t handle, rt_stream **stream);
+/* The CPU operation that a thread is inside. */
+typedef struct rt_running {
+    rt_stream *stream;
+    infinirtStream_t handle; /* that `run` was given, which outlives the stream's destruction */
+    bool queued;             /* it, or one that it is inside, is on a non-blocking stream */
+} rt_running;
+
+/* Whether waiting for the CPU device would mean waiting for this thread. */
+static inline bool rt_inside_queued_work(void) {
+    return rt_thread.running && rt_thread.running->queued;
+}
+
+/* The plain stream that an operation's own stream stands for while the operation runs. */
+extern rt_stream rt_inner_stream RT_HIDDEN;
+
+infiniStatus_t rt_stream_find_other(infinirtStream_t handle, rt_stream **stream);
+
+/* Resolves a user's handle. */
+static inline infiniStatus_t rt_stream_find(infinirtStream_t handle, rt_stream **stream) {
+    const rt_running *running = rt_thread.running;
+    if (running && running->handle == handle && (handle || rt_is_cpu(rt_current_device()))) {
+        *stream = &rt_inner_stream;
+    } else if (!handle) {
+        *stream = rt_current_device()->default_stream;
+    } else if (!(*stream = rt_handle_peek(handle, RT_HANDLE_STREAM))) {
+        return rt_stream_find_other(handle, stream);
+    }
+    return RT_OK;
+}
+
+/* What to give an operation that runs on `stream`. */
+static inline infinirtStream_t rt_stream_handle(rt_stream *stream) {
+    return stream == &rt_inner_stream ? rt_thread.running->handle
+                                      : atomic_load_explicit(&stream->handle, memory_order_relaxed);
+}
 
 /* Whether its work is done by the time the call returns. */
 static inline bool rt_stream_is_plain(const rt_stream *stream) {
@@ -43,6 +77,9 @@ static inline rt_sink *rt_stream_sink(rt_stream *stream) {
 infiniStatus_t rt_stream_create(rt_device *device, uint32_t flags, int priority,
                                 rt_stream **stream);
 void rt_stream_destroy(rt_stream *stream);
+
+/* Gives a device that is being opened its NULL stream. */
+infiniStatus_t rt_stream_create_default(rt_device *device);
 
 /* The newest stream that this library has made, on any device; follow `next_made`. */
 rt_stream *rt_streams_made(void);
@@ -78,8 +115,8 @@ typedef struct {
     infiniStatus_t (*record_event)(rt_sink *sink, rt_stream *stream, struct rt_event *event);
     /* `sink` is the stream's or, if that has none, the one that the event was recorded in. */
     infiniStatus_t (*wait_event)(rt_sink *sink, rt_stream *stream, struct rt_event *event);
-    /* `action`, such as "synchronise", was tried on the stream. Success lets it go ahead. */
-    infiniStatus_t (*interrupt)(rt_sink *sink, const char *action);
+    /* `call`, such as a synchronisation, was tried on the stream. Success lets it go ahead. */
+    infiniStatus_t (*interrupt)(rt_sink *sink, const char *call);
     infinirtCaptureStatus_t (*status)(rt_sink *sink);
     /* The stream is being destroyed. */
     void (*abandon)(rt_sink *sink, rt_stream *stream);

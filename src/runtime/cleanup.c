@@ -1,0 +1,156 @@
+#include "runtime/cleanup.h"
+
+#include "base/fork.h"
+#include "devices/cpu/cpu.h"
+#include "runtime/gate.h"
+
+RT_GLOBAL_MUTEX(waiting_mutex);
+static rt_cleanup *first_waiting, **waiting_end = &first_waiting;
+atomic_size_t rt_cleanups_waiting;
+static rt_cleanup *inherited; /* kept reachable, for leak checkers */
+
+RT_IN_FORKED_CHILD(forget_inherited_cleanups) {
+    inherited = first_waiting;
+    first_waiting = NULL;
+    waiting_end = &first_waiting;
+    atomic_store(&rt_cleanups_waiting, 0);
+}
+
+static size_t postpone(rt_cleanup *cleanup) {
+    pthread_mutex_lock(&waiting_mutex);
+    cleanup->next = NULL;
+    *waiting_end = cleanup;
+    waiting_end = &cleanup->next;
+    size_t count = atomic_fetch_add(&rt_cleanups_waiting, 1) + 1;
+    pthread_mutex_unlock(&waiting_mutex);
+    return count;
+}
+
+static rt_cleanup *take_oldest(void) {
+    pthread_mutex_lock(&waiting_mutex);
+    rt_cleanup *cleanup = first_waiting;
+    if (cleanup) {
+        if (!(first_waiting = cleanup->next)) {
+            waiting_end = &first_waiting;
+        }
+        atomic_fetch_sub(&rt_cleanups_waiting, 1);
+    }
+    pthread_mutex_unlock(&waiting_mutex);
+    return cleanup;
+}
+
+/* A lost device runs nothing more, so what waited for it is due. */
+static bool has_ended(infiniStatus_t status, bool done) {
+    return status == INFINI_STATUS_DEVICE_LOST || (status == RT_OK && done);
+}
+
+static bool is_due(rt_cleanup *cleanup, bool may_wait, infiniStatus_t *status) {
+    rt_device *device = cleanup->device;
+    if (cleanup->needs_idle && (rt_inside_queued_work() || !may_wait)) {
+        return false;
+    }
+    if (!(cleanup->needs_idle ? rt_quiet_begin(device) : rt_quiet_try(device))) {
+        return false;
+    }
+    bool done = true;
+    if (cleanup->needs_idle) {
+        *status = rt_device_drain(device);
+    } else if (cleanup->fence) {
+        *status = rt_event_query(cleanup->fence, &done);
+    }
+    rt_quiet_end(device);
+    return has_ended(*status, done);
+}
+
+static void run(rt_cleanup *cleanup) {
+    rt_event *fence = cleanup->fence;
+    cleanup->run(cleanup);
+    rt_release(fence);
+}
+
+/* A blocked CPU stream must not hold up the unrelated call that happens to poll. */
+static bool may_wait_for(const rt_cleanup *cleanup) {
+    return !rt_is_cpu(cleanup->device) || rt_cpu_is_idle();
+}
+
+/* What cleanups do is no part of the call that happens to run them, so its message is kept. */
+static void poll_oldest(size_t count, bool stop_at_pending) {
+    rt_saved_error saved;
+    rt_error_save(&saved);
+    unsigned serial = rt_error_serial();
+    for (rt_cleanup *cleanup; count-- && (cleanup = take_oldest());) {
+        infiniStatus_t status = RT_OK;
+        if (is_due(cleanup, cleanup->needs_idle && may_wait_for(cleanup), &status)) {
+            run(cleanup);
+        } else {
+            postpone(cleanup);
+            count = stop_at_pending ? 0 : count;
+        }
+    }
+    if (serial != rt_error_serial()) {
+        rt_error_restore(&saved);
+    }
+}
+
+void rt_cleanup_run_due(void) { poll_oldest(atomic_load(&rt_cleanups_waiting), false); }
+
+static void prepare(rt_cleanup *cleanup, rt_device *device, rt_event *fence, bool needs_idle) {
+    cleanup->device = device;
+    cleanup->fence = fence;
+    cleanup->needs_idle = needs_idle;
+}
+
+void rt_cleanup_after_fence(rt_device *device, rt_event *fence, rt_cleanup *cleanup) {
+    prepare(cleanup, device, rt_retain(fence), false);
+    infiniStatus_t status = RT_OK;
+    if (is_due(cleanup, false, &status)) {
+        run(cleanup);
+    } else {
+        /* Each one that joins moves older ones along, so a caller that never synchronises does not
+         * pile them up. */
+        poll_oldest(postpone(cleanup) - 1, true);
+    }
+}
+
+void rt_cleanup_after_stream(rt_stream *stream, rt_cleanup *cleanup) {
+    rt_event *fence = NULL;
+    if (rt_stream_is_plain(stream) || (rt_fence_create(stream->device, &fence) == RT_OK &&
+                                       rt_event_record(fence, stream) == RT_OK)) {
+        rt_cleanup_after_fence(stream->device, fence, cleanup);
+    } else {
+        prepare(cleanup, stream->device, NULL, true);
+        postpone(cleanup);
+    }
+    rt_release(fence);
+}
+
+infiniStatus_t rt_cleanup_when_idle(rt_device *device, rt_cleanup *cleanup) {
+    prepare(cleanup, device, NULL, true);
+    infiniStatus_t status = RT_OK;
+    if (is_due(cleanup, true, &status)) {
+        run(cleanup);
+    } else {
+        postpone(cleanup);
+    }
+    return status;
+}
+
+/* Runs on a vendor's thread, where nothing but the hand-over is allowed. */
+static void on_foreign_graph_end(void *cleanup) { postpone(cleanup); }
+
+infiniStatus_t rt_cleanup_with_graph(rt_stream *stream, rt_cleanup *cleanup,
+                                     struct rt_allocation *freed) {
+    rt_device *device = stream->device;
+    rt_sink *sink = rt_stream_sink(stream);
+    prepare(cleanup, device, NULL, false);
+    if (sink) {
+        sink->ops->hold(sink, cleanup, freed);
+        return RT_OK;
+    }
+    if (!device->ops.capture_attach) {
+        return rt_fail_on(device, INFINI_STATUS_INVALID_STATE,
+                          "another library is capturing the stream, and the vendor cannot tell us "
+                          "when that graph ends");
+    }
+    return RT_CALL(device, capture_attach, stream->native, on_foreign_graph_end, cleanup);
+}

@@ -1,0 +1,23 @@
+/* Modules, and the kernels that keep them loaded. */
+#ifndef RT_KERNEL_H
+#define RT_KERNEL_H
+
+#include "runtime/cleanup.h"
+
+typedef struct {
+    rt_object object;
+    rt_device *device;
+    void *native;
+    rt_cleanup unloading;
+    _Alignas(16) char image[];
+} rt_module;
+
+typedef struct {
+    rt_object object;
+    rt_device *device;
+    void *native;
+    rt_module *module; /* NULL on the CPU */
+    char name[];
+} rt_kernel;
+
+#endif

@@ -1,0 +1,34 @@
+/* Device types, and the plugins that serve them. */
+#ifndef RT_LOADER_H
+#define RT_LOADER_H
+
+#include <sys/types.h>
+
+#include "runtime/device.h"
+
+enum { RT_TYPE_NAME_CAPACITY = 32 };
+
+/* Immortal, and constant once loaded, but for `devices`. */
+typedef struct rt_device_type {
+    infiniDevice_t number;
+    char name[RT_TYPE_NAME_CAPACITY];
+    atomic_bool loaded;
+    int device_count;
+    infiniStatus_t status; /* why there are no devices, with `reason` */
+    char *reason, *search_log;
+    pid_t process; /* that opened the plugin */
+    infinirtPlugin_t ops;
+    struct rt_capture_gate *gate;
+    _Atomic(rt_device *) *devices;
+    struct rt_device_type *next;
+} rt_device_type;
+
+/* Opens the type's plugin at the first call. One that is missing or broken is a type with no
+ * devices, not a failure. */
+infiniStatus_t rt_type_load(infiniDevice_t number, rt_device_type **type);
+
+/* Serialises loading plugins and opening devices. */
+void rt_loader_lock(void);
+void rt_loader_unlock(void);
+
+#endif
