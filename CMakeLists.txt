@@ -2,6 +2,10 @@ cmake_minimum_required(VERSION 3.21)
 project(InfiniRT VERSION 0.1.0 DESCRIPTION "A thin device runtime with graphs on every device"
         LANGUAGES C)
 
+# Not Debian's lib/<triplet>: users of the library look in lib and lib64 under INFINI_RT_ROOT.
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Folder for the library and its plugins")
+endif()
 include(GNUInstallDirs)
 option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(INFINIRT_BUILD_EXAMPLES "Build the examples" OFF)
@@ -41,4 +45,4 @@ foreach(part IN LISTS parts)
     add_subdirectory(${part})
   endif()
 endforeach()
-include(cmake/Install.cmake OPTIONAL)
+include(cmake/Install.cmake)

@@ -158,6 +158,26 @@ static infiniStatus_t set_device(infiniDevice_t type, int id) {
 
 infiniStatus_t infinirtSetDevice(infiniDevice_t type, int id) { RT_ENTRY(set_device(type, id)); }
 
+static infiniStatus_t exchange_device(infiniDevice_t *type, int *id) {
+    RT_REQUIRE_POINTER(type);
+    RT_REQUIRE_POINTER(id);
+    int wanted = *id;
+    if (wanted == INFINIRT_VENDOR_CURRENT) {
+        rt_device_type *found = NULL;
+        RT_TRY(find_type(*type, 0, &found));
+        wanted = found->ops.current_device ? found->ops.current_device() : 0;
+    }
+    rt_device *device = NULL;
+    RT_TRY(rt_device_find(*type, wanted, &device));
+    RT_TRY(rt_device_identify(rt_current_device(), type, id));
+    rt_thread.device = device;
+    return RT_OK;
+}
+
+infiniStatus_t infinirtExchangeDevice(infiniDevice_t *type, int *id) {
+    RT_ENTRY(exchange_device(type, id));
+}
+
 /* Callers ask on every operator, so it skips RT_ENTRY: it needs no set-up and is not traced. */
 infiniStatus_t infinirtGetDevice(infiniDevice_t *type, int *id) {
     infiniStatus_t status = rt_device_identify(rt_current_device(), type, id);

@@ -5,6 +5,10 @@
 
 const char *infinirtGetLastErrorMessage(void) { return rt_error_text(); }
 
+void infinirtSetLastErrorMessage(const char *message) {
+    rt_error_set("%s", message ? message : "");
+}
+
 const char *infinirtGetVersion(void) { return RT_VERSION; }
 
 const char *infinirtGetStatusName(infiniStatus_t status) {
@@ -30,6 +34,7 @@ const char *infinirtGetStatusName(infiniStatus_t status) {
         NAME(INVALID_STATE);
         NAME(STALE_MEMORY);
         NAME(CHECK_FAILED);
+        NAME(NOT_READY);
     default:
         return "an unknown status";
     }

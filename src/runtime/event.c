@@ -6,6 +6,7 @@
 #include "devices/cpu/cpu.h"
 #include "runtime/cleanup.h"
 #include "runtime/entry.h"
+#include "runtime/memory/pool.h"
 
 RT_GLOBAL_MUTEX(capture_points_mutex);
 
@@ -129,7 +130,16 @@ static infiniStatus_t record(infinirtEvent_t event_handle, infinirtStream_t stre
     if (RT_UNLIKELY(is_captured(event))) {
         rt_event_set_capture_point(event, NULL);
     }
-    return rt_event_record(event, stream);
+    rt_pool_mark mark = rt_pool_mark_frees(event->device, stream);
+    atomic_store_explicit(&event->pool_mark, 0, memory_order_release);
+    RT_TRY(rt_event_record(event, stream));
+    atomic_store_explicit(&event->pool_mark, mark, memory_order_release);
+    return RT_OK;
+}
+
+/* Whether a wait that began when the event had this mark was a wait for that very record. */
+static bool still_has_mark(rt_event *event, rt_pool_mark mark) {
+    return mark && mark == atomic_load(&event->pool_mark);
 }
 
 infiniStatus_t infinirtEventRecord(infinirtEvent_t event, infinirtStream_t stream) {
@@ -144,8 +154,13 @@ static infiniStatus_t wait(rt_event *event, infinirtStream_t stream_handle) {
     if (!sink && point) {
         sink = point->sink;
     }
+    rt_pool_mark mark = atomic_load(&event->pool_mark);
     infiniStatus_t status =
         sink ? sink->ops->wait_event(sink, stream, event) : rt_event_wait(event, stream);
+    if (!sink && status == RT_OK && stream->device == event->device &&
+        still_has_mark(event, mark)) {
+        rt_pool_ordered_after(stream, mark);
+    }
     rt_release(point);
     return status;
 }
@@ -162,22 +177,28 @@ static infiniStatus_t require_real(rt_event *event) {
     return RT_OK;
 }
 
-static infiniStatus_t synchronize(rt_event *event) {
+/* With `done`, it only asks. */
+static infiniStatus_t wait_or_query(rt_event *event, bool *done) {
     RT_TRY(require_real(event));
-    infiniStatus_t status = rt_event_synchronize(event);
-    rt_cleanup_poll();
+    rt_pool_mark mark = atomic_load(&event->pool_mark);
+    infiniStatus_t status = done ? rt_event_query(event, done) : rt_event_synchronize(event);
+    if (!done || *done) {
+        if (status == RT_OK && still_has_mark(event, mark)) {
+            rt_pool_reached(event->device, mark);
+        }
+        rt_cleanup_poll();
+    }
     return status;
 }
 
 infiniStatus_t infinirtEventSynchronize(infinirtEvent_t event) {
-    RT_ENTRY(RT_WITH_HANDLE(rt_event, found, event, RT_HANDLE_EVENT, synchronize(found)));
+    RT_ENTRY(RT_WITH_HANDLE(rt_event, found, event, RT_HANDLE_EVENT, wait_or_query(found, NULL)));
 }
 
 static infiniStatus_t query(rt_event *event, infinirtEventStatus_t *status) {
     RT_REQUIRE_POINTER(status);
-    RT_TRY(require_real(event));
     bool done = true;
-    RT_TRY(rt_event_query(event, &done));
+    RT_TRY(wait_or_query(event, &done));
     *status = done ? INFINIRT_EVENT_COMPLETE : INFINIRT_EVENT_NOT_READY;
     return RT_OK;
 }

@@ -17,6 +17,7 @@ typedef struct rt_event {
     void *native;
     uint32_t flags;
     atomic_bool recorded;
+    _Atomic uint64_t pool_mark;           /* the frees that came before the latest record */
     _Atomic(rt_capture_point *) captured; /* owned; NULL if the last record was a real one */
 } rt_event;
 

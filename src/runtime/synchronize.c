@@ -44,11 +44,12 @@ static infiniStatus_t synchronize_device(rt_device *device) {
         return rt_fail_on(device, INFINI_STATUS_INVALID_STATE,
                           "it would break a stream capture that is under way");
     }
+    rt_pool_mark mark = rt_pool_mark_frees(device, NULL);
     infiniStatus_t status = synchronize_everything(device);
     rt_quiet_end(device);
     rt_cleanup_poll();
     if (status == RT_OK) {
-        rt_pool_synchronized(device, NULL);
+        rt_pool_synchronized(device, mark);
     }
     return status;
 }
@@ -66,6 +67,7 @@ static inline infiniStatus_t wait_or_query(infinirtStream_t handle, const char *
     if (RT_UNLIKELY(sink)) {
         RT_TRY(sink->ops->interrupt(sink, call));
     }
+    rt_pool_mark mark = rt_pool_mark_frees(device, stream);
     infiniStatus_t status = RT_OK;
     if (!rt_stream_is_plain(stream)) {
         status = done && device->ops.stream_query
@@ -76,7 +78,9 @@ static inline infiniStatus_t wait_or_query(infinirtStream_t handle, const char *
         rt_cleanup_poll();
     }
     if (!done && status == RT_OK) {
-        rt_pool_synchronized(device, stream);
+        rt_pool_synchronized(device, mark);
+    } else if (mark && status == RT_OK && *done) {
+        rt_pool_reached(device, mark);
     }
     return status;
 }

@@ -63,6 +63,13 @@ INFINIRT_API infiniStatus_t infinirtSetDevice(infiniDevice_t type, int id);
 /* One of the two may be NULL. */
 INFINIRT_API infiniStatus_t infinirtGetDevice(infiniDevice_t *type, int *id);
 
+enum { INFINIRT_VENDOR_CURRENT = -1 };
+
+/* Swaps this thread's device with `*type` and `*id`, and leaves the vendor's current context alone.
+ * An id of INFINIRT_VENDOR_CURRENT means the device that the vendor has current. A failure changes
+ * nothing. */
+INFINIRT_API infiniStatus_t infinirtExchangeDevice(infiniDevice_t *type, int *id);
+
 /* Does not initialise the device. Its first use may withdraw a capability that fails a self-test.
  */
 INFINIRT_API infiniStatus_t infinirtGetDeviceProperties(infiniDevice_t type, int id,

@@ -7,6 +7,8 @@
 /* This thread's last failure: the call, the device and the cause. Never NULL; valid until the
  * thread's next failure. */
 INFINIRT_API const char *infinirtGetLastErrorMessage(void);
+/* Lets an operation state why it is about to fail. The text is copied. */
+INFINIRT_API void infinirtSetLastErrorMessage(const char *message);
 /* Such as "INFINI_STATUS_BAD_PARAM". Never NULL. */
 INFINIRT_API const char *infinirtGetStatusName(infiniStatus_t status);
 /* Such as "0.1.0". */
