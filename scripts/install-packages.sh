@@ -17,7 +17,8 @@ done
 sudo=
 [ "$(id -u)" = 0 ] || sudo=sudo
 echo "Installing with ${sudo:+sudo }apt-get:$missing"
-$sudo apt-get -qq update
+# One unreachable source need not stop the install, which says if it lacks something.
+$sudo apt-get -qq update || true
 # shellcheck disable=SC2086 # a list of words
 $sudo env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install \
     --no-install-recommends $missing >/dev/null
