@@ -28,6 +28,23 @@ endfunction()
 file(GLOB nvidia_sources CONFIGURE_DEPENDS nvidia/*.c)
 infinirt_plugin(nvidia SOURCES ${nvidia_sources})
 
+file(GLOB adapter_sources CONFIGURE_DEPENDS adapter/*.c)
+add_library(infinirt_adapter STATIC ${adapter_sources} cuda_shaped/binding.c)
+set_target_properties(infinirt_adapter PROPERTIES POSITION_INDEPENDENT_CODE ON
+                      C_VISIBILITY_PRESET hidden)
+target_link_libraries(infinirt_adapter PUBLIC infinirt_plugin_common)
+
+foreach(name IN ITEMS cambricon ascend kunlun)
+  infinirt_plugin(${name} SOURCES ${name}/plugin.c LIBRARIES infinirt_adapter)
+endforeach()
+foreach(name IN ITEMS amd hygon metax mars moore iluvatar qy ali)
+  infinirt_plugin(${name} SOURCES cuda_shaped/${name}.c LIBRARIES infinirt_adapter)
+endforeach()
+if(BUILD_TESTING)
+  infinirt_plugin(cudart SOURCES cuda_shaped/cudart.c LIBRARIES infinirt_adapter
+                  PREFIX ${PROJECT_BINARY_DIR}/lib/infinirt-test)
+endif()
+
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/opencl/CMakeLists.txt)
   add_subdirectory(opencl)
 endif()

@@ -4,20 +4,22 @@
 
 #include "host.h"
 
-enum { CUDA_FAMILY_NOT_READY = 600 };
+enum {
+    CUDA_FAMILY_INVALID_VALUE = 1,
+    CUDA_FAMILY_NO_CONTEXT = 201,
+    CUDA_FAMILY_NOT_READY = 600,
+    /* Event flags: the reverse of ours. */
+    CUDA_FAMILY_EVENT_BLOCKING = 1,
+    CUDA_FAMILY_EVENT_UNTIMED = 2,
+};
 
 /* The status for one of CUDA's error codes. */
 infiniStatus_t cuda_family_status(int code);
 
-/* CUDA has the two bits the other way round. */
-static inline unsigned cuda_family_event_flags(uint32_t flags) {
-    return (flags & INFINIRT_EVENT_BLOCKING_SYNC ? 1U : 0U) |
-           (flags & INFINIRT_EVENT_DISABLE_TIMING ? 2U : 0U);
-}
-
-/* The `extra` list of a launch whose parameters are packed in one buffer. `end` closes it. */
+/* The `extra` list of a launch whose parameters are packed in one buffer. `end` closes it; the
+ * NULLs after that stop a library that expects another marker. */
 #define PACKED_ARGUMENTS(args, size, end)                                                          \
-    ((void *[]){(void *)1, (void *)(args), (void *)2, (size), (void *)(end)})
+    ((void *[]){(void *)1, (void *)(args), (void *)2, (size), (void *)(uintptr_t)(end), NULL, NULL})
 
 typedef int (*cuda_family_launcher)(void *function, unsigned grid_x, unsigned grid_y,
                                     unsigned grid_z, unsigned block_x, unsigned block_y,

@@ -42,6 +42,9 @@ __attribute__((format(printf, 2, 3))) static char *make_path(char *path, const c
 }
 
 static char *path_beside(char *path, const char *of, const char *folder, const char *file) {
+    if (strcmp(folder, ".") == 0) {
+        return make_path(path, "%.*s%s", (int)(path_file_name(of) - of), of, file);
+    }
     int prefix = folder[0] == '/' ? 0 : (int)(path_file_name(of) - of);
     return make_path(path, "%.*s%s/%s", prefix, of, folder, file);
 }
@@ -71,9 +74,16 @@ bool library_refuse(library *candidate, const char *format, ...) {
     return false;
 }
 
+bool library_has_beside(const library *of, const char *file) {
+    char path[PATH_MAX];
+    return strchr(of->path, '/') && access(path_beside(path, of->path, ".", file), F_OK) == 0;
+}
+
 void *library_open_beside(const library *of, const char *file) {
     char path[PATH_MAX];
-    void *handle = dlopen(path_beside(path, of->path, ".", file), LOAD_FLAGS);
+    void *handle = library_has_beside(of, file)
+                       ? dlopen(path_beside(path, of->path, ".", file), LOAD_FLAGS)
+                       : NULL;
     return handle ? handle : dlopen(file, LOAD_FLAGS | RTLD_NOLOAD);
 }
 
@@ -277,6 +287,11 @@ static bool try_loader_cache(hunt *h) {
         return false;
     }
     FOR_EACH_NAME(file, h->search->files) {
+        h->candidate->handle = NULL;
+        make_path(h->candidate->path, "%s", *file);
+        if (h->options.before_loading && !h->options.before_loading(h->candidate)) {
+            continue;
+        }
         void *handle = dlopen(*file, LOAD_FLAGS);
         struct link_map *map = NULL;
         if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0) {

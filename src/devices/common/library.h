@@ -36,7 +36,8 @@ typedef struct {
 typedef bool (*library_judge)(library *candidate);
 
 typedef struct {
-    library_judge before_loading, after_loading; /* each may be NULL */
+    /* Each may be NULL. Before the loader's cache is asked, the path is only a file name. */
+    library_judge before_loading, after_loading;
     bool quiet; /* for use after infinirtPluginInit: no notes, and no failure text */
 } library_options;
 
@@ -45,6 +46,8 @@ infiniStatus_t library_open(const library_search *search, library_options option
 
 /* Opens `file` from the folder of `of`, or takes a copy that is loaded. NULL if there is none. */
 void *library_open_beside(const library *of, const char *file);
+
+bool library_has_beside(const library *of, const char *file);
 
 /* Keeps the reason and returns false. */
 bool library_refuse(library *candidate, const char *format, ...)

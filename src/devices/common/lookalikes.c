@@ -46,7 +46,7 @@ static bool has_own_symbol(const vendor *v, const library *candidate, const char
 }
 
 static bool is_in_own_folder(const vendor *v, const library *candidate, const char *real_path) {
-    return v->imitation_folders &&
+    return v->imitation_folders && strchr(candidate->path, '/') &&
            (library_is_under_root(&v->search, v->imitation_folders, candidate->path) ||
             library_is_under_root(&v->search, v->imitation_folders, real_path));
 }
@@ -61,13 +61,22 @@ static const struct {
     {is_in_own_folder, "its folder"},
 };
 
+/* Exports can be seen only after loading. But NVIDIA's own runtime, once loaded, would stand in for
+ * the copy that the program loads later; it differs in having no driver beside it. */
+static bool is_worth_loading(const library *candidate) {
+    return self->own_symbols && self->search.helpers &&
+           library_has_beside(candidate, self->search.helpers[0]);
+}
+
 static bool is_ours(library *candidate) {
     const vendor *original = imitated_vendor(candidate->path);
     if (!original) {
         return true;
     }
     char resolved[PATH_MAX];
-    const char *real_path = realpath(candidate->path, resolved) ? resolved : candidate->path;
+    const char *real_path = strchr(candidate->path, '/') && realpath(candidate->path, resolved)
+                                ? resolved
+                                : candidate->path;
     for (size_t i = 0; i < COUNT_OF(marks); ++i) {
         for (const vendor *v = vendors; v->name; ++v) {
             if (marks[i].holds(v, candidate, real_path)) {
@@ -76,8 +85,7 @@ static bool is_ours(library *candidate) {
             }
         }
     }
-    /* Exports can be seen only after loading, and loading NVIDIA's runtime has no effect. */
-    if (self == original || (!candidate->handle && self->own_symbols)) {
+    if (self == original || (!candidate->handle && is_worth_loading(candidate))) {
         return true;
     }
     return library_refuse(candidate, "nothing marks it as %s's and not %s's; if it is, set %s",

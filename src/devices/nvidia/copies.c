@@ -1,6 +1,7 @@
 /* Copies and fills. */
 #include <stdatomic.h>
 
+#include "common/rows.h"
 #include "copy_list_ptx.h"
 #include "nvidia.h"
 
@@ -40,11 +41,8 @@ static infiniStatus_t copy_2d_async(void *device, void *stream, void *dst, size_
                                     infinirtMemcpyKind_t kind) {
     size_t max_pitch = ((nvidia_device *)device)->max_pitch;
     if (dst_pitch > max_pitch || src_pitch > max_pitch) {
-        for (size_t row = 0; row < height; ++row) {
-            TRY(copy_async(device, stream, (char *)dst + row * dst_pitch,
-                           (const char *)src + row * src_pitch, width, kind));
-        }
-        return PLUGIN_OK;
+        return copy_rows(copy_async, device, stream, dst, dst_pitch, src, src_pitch, width, height,
+                         kind);
     }
     CUDA_MEMCPY2D rows = {
         .srcMemoryType = kind == INFINIRT_MEMCPY_H2D ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,

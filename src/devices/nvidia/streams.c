@@ -30,7 +30,9 @@ static infiniStatus_t launch_host_func(void *device UNUSED, void *stream, void (
 }
 
 static infiniStatus_t event_create(void *device UNUSED, uint32_t flags, void **event) {
-    return CALL_RELAXED(cuEventCreate, event, cuda_family_event_flags(flags));
+    unsigned native = (flags & INFINIRT_EVENT_BLOCKING_SYNC ? CU_EVENT_BLOCKING_SYNC : 0) |
+                      (flags & INFINIRT_EVENT_DISABLE_TIMING ? CU_EVENT_DISABLE_TIMING : 0);
+    return CALL_RELAXED(cuEventCreate, event, native);
 }
 
 static infiniStatus_t event_destroy(void *device UNUSED, void *event) {

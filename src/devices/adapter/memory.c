@@ -1,0 +1,131 @@
+/* Memory, copies and fills. */
+#include <stdlib.h>
+
+#include "common/rows.h"
+#include "device.h"
+
+enum { PAGE_BYTES = 4096 };
+
+static infiniStatus_t memory_info(void *device UNUSED, size_t *free_bytes, size_t *total_bytes) {
+    TRY(CALL_RELAXED(MemGetInfo, free_bytes, total_bytes));
+    if (*free_bytes > *total_bytes) { /* T-Head's driver 1.6.3 */
+        *free_bytes = *total_bytes;
+    }
+    return PLUGIN_OK;
+}
+
+/* The pool trims and retries only for "out of memory", so a code that nobody has identified must
+ * count as that. The text still has the code. */
+static infiniStatus_t check_allocation(const char *call, int code) {
+    if (code == 0) {
+        return PLUGIN_OK;
+    }
+    failure_text failure;
+    infiniStatus_t status = describe_failure(call, code, &failure);
+    if (status == INFINI_STATUS_INTERNAL_ERROR && !facts.error_name && !facts.error_text) {
+        status = INFINI_STATUS_OUT_OF_MEMORY;
+    }
+    return plugin_fail(status, "%s", failure.text);
+}
+
+static infiniStatus_t allocate(void *device UNUSED, size_t size, void **ptr) {
+    return check_allocation("Malloc", RELAXED(api.Malloc(ptr, size, 0)));
+}
+
+static infiniStatus_t free_memory(void *device UNUSED, void *ptr) {
+    return CALL_RELAXED(Free, ptr);
+}
+
+static bool can_pin(void) { return api.MallocHost && api.FreeHost; }
+
+static infiniStatus_t host_allocate(void *device UNUSED, size_t size, void **ptr) {
+    if (can_pin()) {
+        return check_allocation("MallocHost", RELAXED(api.MallocHost(ptr, size, 0)));
+    }
+    return posix_memalign(ptr, PAGE_BYTES, size) == 0 ? PLUGIN_OK : plugin_out_of_memory();
+}
+
+static infiniStatus_t host_free(void *device UNUSED, void *ptr) {
+    if (can_pin()) {
+        return CALL_RELAXED(FreeHost, ptr);
+    }
+    free(ptr);
+    return PLUGIN_OK;
+}
+
+static infiniStatus_t host_register(void *device UNUSED, void *ptr, size_t size) {
+    return CALL_RELAXED(HostRegister, ptr, size, 0);
+}
+
+static infiniStatus_t host_unregister(void *device UNUSED, void *ptr) {
+    return CALL_RELAXED(HostUnregister, ptr);
+}
+
+static infiniStatus_t copy(void *device, void *dst, const void *src, size_t size,
+                           infinirtMemcpyKind_t kind) {
+    if (!facts.default_stream_is_ordered) {
+        TRY(wait_for_blocking_streams(device));
+        TRY(CALL_RELAXED(StreamSynchronize, NULL));
+    }
+    TRY(CALL(Memcpy, dst, src, size, facts.copy_kinds[kind]));
+    /* In CUDA only a copy to the host has arrived when the call returns. */
+    return kind == INFINIRT_MEMCPY_D2H ? PLUGIN_OK : CALL_RELAXED(StreamSynchronize, NULL);
+}
+
+static infiniStatus_t finish_reading_source(const adapter_device *device, void *stream,
+                                            infinirtMemcpyKind_t kind) {
+    if (!device->reads_pageable_late || kind != INFINIRT_MEMCPY_H2D) {
+        return PLUGIN_OK;
+    }
+    int capture = INFINIRT_CAPTURE_NONE;
+    if (stream && api.StreamIsCapturing) {
+        TRY(CALL(StreamIsCapturing, stream, &capture));
+    }
+    return capture == INFINIRT_CAPTURE_NONE ? CALL_RELAXED(StreamSynchronize, stream) : PLUGIN_OK;
+}
+
+static infiniStatus_t copy_async(void *device, void *stream, void *dst, const void *src,
+                                 size_t size, infinirtMemcpyKind_t kind) {
+    TRY(ENQUEUE(device, stream, CALL(MemcpyAsync, dst, src, size, facts.copy_kinds[kind], stream)));
+    return finish_reading_source(device, stream, kind);
+}
+
+static infiniStatus_t copy_2d_async(void *device, void *stream, void *dst, size_t dst_pitch,
+                                    const void *src, size_t src_pitch, size_t width, size_t height,
+                                    infinirtMemcpyKind_t kind) {
+    if (dst_pitch > INT_MAX || src_pitch > INT_MAX) {
+        return copy_rows(copy_async, device, stream, dst, dst_pitch, src, src_pitch, width, height,
+                         kind);
+    }
+    TRY(ENQUEUE(device, stream,
+                CALL(Memcpy2DAsync, dst, dst_pitch, src, src_pitch, width, height,
+                     facts.copy_kinds[kind], stream)));
+    return finish_reading_source(device, stream, kind);
+}
+
+static infiniStatus_t copy_peer_async(void *device, void *stream, void *dst, void *dst_device,
+                                      const void *src, void *src_device, size_t size) {
+    const adapter_device *to = dst_device, *from = src_device;
+    return ENQUEUE(device, stream,
+                   CALL(MemcpyPeerAsync, dst, to->index, src, from->index, size, stream));
+}
+
+static infiniStatus_t fill_async(void *device, void *stream, void *ptr, uint8_t value,
+                                 size_t size) {
+    return ENQUEUE(device, stream, CALL(MemsetAsync, ptr, value, size, stream));
+}
+
+void adapter_add_memory(infinirtPlugin_t *plugin) {
+    plugin->memory_info = api.MemGetInfo ? memory_info : NULL;
+    plugin->allocate = allocate;
+    plugin->free = free_memory;
+    plugin->host_allocate = host_allocate;
+    plugin->host_free = host_free;
+    plugin->host_register = api.HostRegister ? host_register : NULL;
+    plugin->host_unregister = api.HostUnregister ? host_unregister : NULL;
+    plugin->copy = copy;
+    plugin->copy_async = api.MemcpyAsync ? copy_async : NULL;
+    plugin->copy_2d_async = api.MemcpyAsync && api.Memcpy2DAsync ? copy_2d_async : NULL;
+    plugin->copy_peer_async = api.MemcpyPeerAsync ? copy_peer_async : NULL;
+    plugin->fill_async = api.MemsetAsync ? fill_async : NULL;
+}

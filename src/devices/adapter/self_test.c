@@ -1,0 +1,305 @@
+/* An exported function may not work, and many vendors publish no header, so each device proves at
+ * its first use what we are about to rely on. Only a stream of the test's own is used. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device.h"
+
+enum {
+    /* More than drivers copy into their command buffers. */
+    BYTES = 128 << 10,
+    PAGE_BYTES = 4096,
+    /* Copies that keep a stream busy for longer than one more call takes. */
+    BUSY_COPIES = 16,
+    QUERY_ATTEMPTS = 4,
+};
+
+typedef struct {
+    adapter_device *device;
+    infinirtDeviceProperties_t *properties;
+    void *stream;
+    unsigned char *host;
+    void *first, *second; /* device memory */
+    infiniStatus_t status;
+    failure_text failure;
+} trial;
+
+static bool passes(trial *t, const char *call, int code) {
+    if (code != 0) {
+        t->status = describe_failure(call, code, &t->failure);
+    }
+    return code == 0;
+}
+
+#define STEP(t, name, ...) passes(t, #name, api.name(__VA_ARGS__))
+
+static bool copy(trial *t, void *dst, const void *src, infinirtMemcpyKind_t kind) {
+    return api.MemcpyAsync
+               ? STEP(t, MemcpyAsync, dst, src, BYTES, facts.copy_kinds[kind], t->stream)
+               : STEP(t, Memcpy, dst, src, BYTES, facts.copy_kinds[kind]);
+}
+
+static bool finish(trial *t) { return STEP(t, StreamSynchronize, t->stream); }
+
+static bool upload(trial *t, unsigned char value) {
+    memset(t->host, value, BYTES);
+    return copy(t, t->first, t->host, INFINIRT_MEMCPY_H2D);
+}
+
+static bool holds(trial *t, const void *memory, unsigned char value, const char *otherwise) {
+    memset(t->host, ~value, BYTES);
+    if (!copy(t, t->host, memory, INFINIRT_MEMCPY_D2H) || !finish(t)) {
+        return false;
+    }
+    if (t->host[0] == value && memcmp(t->host, t->host + 1, BYTES - 1) == 0) {
+        return true;
+    }
+    t->status = INFINI_STATUS_INTERNAL_ERROR;
+    snprintf(t->failure.text, sizeof t->failure.text, "%s", otherwise);
+    return false;
+}
+
+static bool keep_busy(trial *t) {
+    bool ok = true;
+    for (int i = 0; i < BUSY_COPIES && ok; ++i) {
+        ok = copy(t, t->second, t->first, INFINIRT_MEMCPY_D2D);
+    }
+    return ok;
+}
+
+static void withdraw(trial *t, uint64_t capabilities) {
+    t->properties->capabilities &= ~capabilities;
+}
+
+static bool open_stream(trial *t) {
+    if (api.StreamCreateWithFlags) {
+        if (succeeds(create_stream(t->device, INFINIRT_STREAM_NON_BLOCKING, 0, &t->stream))) {
+            return true;
+        }
+        t->device->ignores_stream_flags = true;
+        withdraw(t, INFINIRT_CAP_NON_BLOCKING);
+    }
+    t->stream = NULL;
+    return STEP(t, StreamCreate, &t->stream);
+}
+
+static bool copies_work(trial *t) {
+    return upload(t, 1) && finish(t) && copy(t, t->second, t->first, INFINIRT_MEMCPY_D2D) &&
+           holds(t, t->second, 1, "data copied to the device and back came back changed");
+}
+
+static bool fills_work(trial *t) {
+    return !api.MemsetAsync || (STEP(t, MemsetAsync, t->first, 2, BYTES, t->stream) &&
+                                holds(t, t->first, 2, "a fill wrote the wrong data"));
+}
+
+static bool stages_pageable(trial *t) {
+    if (!keep_busy(t) || !upload(t, 3)) {
+        return false;
+    }
+    memset(t->host, 4, BYTES);
+    return finish(t) && holds(t, t->first, 3, "");
+}
+
+static bool event_works(trial *t, uint32_t flags) {
+    void *event;
+    if (!passes(t, "EventCreate", create_event(t->device, flags, &event))) {
+        return false;
+    }
+    bool ok = STEP(t, EventRecord, event, t->stream) &&
+              (!api.StreamWaitEvent || STEP(t, StreamWaitEvent, t->stream, event, 0)) &&
+              STEP(t, EventSynchronize, event);
+    succeeds(api.EventDestroy(event));
+    return ok;
+}
+
+static bool events_work(trial *t) {
+    /* The flags only tune an event, so a library that numbers them otherwise goes without. */
+    t->device->ignores_event_flags =
+        !event_works(t, INFINIRT_EVENT_DISABLE_TIMING | INFINIRT_EVENT_BLOCKING_SYNC) ||
+        !event_works(t, INFINIRT_EVENT_DISABLE_TIMING) || !event_works(t, INFINIRT_EVENT_DEFAULT);
+    return !t->device->ignores_event_flags || event_works(t, INFINIRT_EVENT_DEFAULT);
+}
+
+/* Whatever a query says of work that then ends well means "not ready". */
+static bool queries_work(trial *t, void *event) {
+    for (int attempt = 0; attempt < QUERY_ATTEMPTS; ++attempt) {
+        if (!keep_busy(t) || !STEP(t, EventRecord, event, t->stream)) {
+            return false;
+        }
+        int pending = api.EventQuery(event);
+        succeeds(pending);
+        if (!STEP(t, EventSynchronize, event) || !STEP(t, EventQuery, event) || !finish(t) ||
+            (api.StreamQuery && !STEP(t, StreamQuery, t->stream))) {
+            return false;
+        }
+        if (pending != 0) {
+            facts.not_ready = pending;
+        }
+        if (facts.not_ready != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool timing_works(trial *t, void *start, void *end) {
+    float ms = -1;
+    return STEP(t, EventRecord, start, t->stream) && STEP(t, EventRecord, end, t->stream) &&
+           finish(t) && STEP(t, EventElapsedTime, &ms, start, end) && ms >= 0;
+}
+
+static void try_queries_and_timing(trial *t) {
+    void *events[2];
+    size_t made = 0;
+    while (made < 2 && succeeds(create_event(t->device, INFINIRT_EVENT_DEFAULT, &events[made]))) {
+        ++made;
+    }
+    if (made < 2 || !api.EventQuery || !queries_work(t, events[0])) {
+        withdraw(t, INFINIRT_CAP_QUERY);
+    }
+    if (made < 2 || !api.EventElapsedTime || !timing_works(t, events[0], events[1])) {
+        withdraw(t, INFINIRT_CAP_EVENT_TIMING);
+    }
+    while (made > 0) {
+        succeeds(api.EventDestroy(events[--made]));
+    }
+}
+
+static void count_call(void *calls) { ++*(atomic_uint *)calls; }
+
+static bool host_funcs_work(trial *t) {
+    /* In the device, which outlives a function that is called late. */
+    atomic_uint *calls = &t->device->trial_calls;
+    return STEP(t, LaunchHostFunc, t->stream, count_call, calls) && finish(t) && *calls == 1;
+}
+
+static bool registering_works(trial *t) {
+    return STEP(t, HostRegister, t->host, PAGE_BYTES, 0) && STEP(t, HostUnregister, t->host);
+}
+
+static bool priorities_work(trial *t) {
+    int least, greatest;
+    void *stream;
+    if (!STEP(t, DeviceGetStreamPriorityRange, &least, &greatest) || greatest >= least ||
+        !succeeds(create_stream(t->device, INFINIRT_STREAM_NON_BLOCKING,
+                                greatest ? greatest : least, &stream))) {
+        return false;
+    }
+    succeeds(api.StreamDestroy(stream));
+    t->properties->least_priority = least;
+    t->properties->greatest_priority = greatest;
+    return true;
+}
+
+/* NULL if it fails. */
+static void *capture_fill(trial *t, unsigned char value) {
+    if (!succeeds(begin_capture(t->device, t->stream, INFINIRT_STREAM_CAPTURE_MODE_THREAD_LOCAL))) {
+        t->device->lacks_thread_local_capture = true; /* CNRT 6.0 */
+        if (!STEP(t, StreamBeginCapture, t->stream, INFINIRT_STREAM_CAPTURE_MODE_RELAXED)) {
+            return NULL;
+        }
+    }
+    void *graph;
+    bool filled = STEP(t, MemsetAsync, t->first, value, BYTES, t->stream);
+    if (!STEP(t, StreamEndCapture, t->stream, &graph)) {
+        return NULL;
+    }
+    if (!filled) {
+        succeeds(api.GraphDestroy(graph));
+    }
+    return filled ? graph : NULL;
+}
+
+static bool launch_fills(trial *t, void *exec, unsigned char value) {
+    return STEP(t, GraphLaunch, exec, t->stream) && holds(t, t->first, value, "");
+}
+
+static bool updates_work(trial *t, void *exec) {
+    void *graph = capture_fill(t, 7);
+    if (!graph) {
+        return false;
+    }
+    update_answer answer;
+    bool ok = STEP(t, GraphExecUpdate, exec, graph, answer.details, &answer.result) &&
+              launch_fills(t, exec, 7);
+    succeeds(api.GraphDestroy(graph));
+    return ok;
+}
+
+static bool graphs_work(trial *t) {
+    void *graph = upload(t, 5) && finish(t) ? capture_fill(t, 6) : NULL, *exec;
+    if (!graph) {
+        return false;
+    }
+    bool made = STEP(t, GraphInstantiate, &exec, graph, NULL, NULL, 0);
+    bool ok = made && holds(t, t->first, 5, "") && launch_fills(t, exec, 6);
+    if (ok && api.GraphExecUpdate && !updates_work(t, exec)) {
+        withdraw(t, INFINIRT_CAP_GRAPH_UPDATE);
+    }
+    if (made) {
+        succeeds(api.GraphExecDestroy(exec));
+    }
+    succeeds(api.GraphDestroy(graph));
+    return ok;
+}
+
+static void try_capabilities(trial *t) {
+    if (has_events()) {
+        try_queries_and_timing(t);
+    }
+    if (api.LaunchHostFunc && !host_funcs_work(t)) {
+        withdraw(t, INFINIRT_CAP_HOST_FUNC);
+    }
+    if (api.HostRegister && api.HostUnregister && !registering_works(t)) {
+        withdraw(t, INFINIRT_CAP_HOST_REGISTER);
+    }
+    if (t->properties->capabilities & INFINIRT_CAP_STREAM_PRIORITY && !priorities_work(t)) {
+        withdraw(t, INFINIRT_CAP_STREAM_PRIORITY);
+    }
+    t->device->reads_pageable_late = api.MemcpyAsync && !stages_pageable(t);
+    /* Uploads then wait for their stream, which they must not do during a capture. */
+    bool cannot_upload = t->device->reads_pageable_late && !api.StreamIsCapturing;
+    if (has_graphs() && (cannot_upload || !graphs_work(t))) {
+        withdraw(t, INFINIRT_CAP_CAPTURE | INFINIRT_CAP_GRAPH_UPDATE);
+    }
+}
+
+static bool run(trial *t) {
+    if (!open_stream(t) || !STEP(t, Malloc, &t->first, BYTES, 0) ||
+        !STEP(t, Malloc, &t->second, BYTES, 0) || !copies_work(t) || !fills_work(t) ||
+        (has_events() && !events_work(t))) {
+        return false;
+    }
+    try_capabilities(t);
+    return finish(t); /* what failed above must not have broken the device */
+}
+
+infiniStatus_t self_test(adapter_device *device, infinirtDeviceProperties_t *properties,
+                         failure_text *failure) {
+    trial t = {.device = device, .properties = properties};
+    t.host = aligned_alloc(PAGE_BYTES, BYTES);
+    if (!t.host) {
+        *failure = (failure_text){"out of host memory"};
+        return INFINI_STATUS_OUT_OF_MEMORY;
+    }
+    bool ok = run(&t);
+    if (t.stream) {
+        succeeds(api.StreamSynchronize(t.stream));
+        succeeds(api.StreamDestroy(t.stream));
+    }
+    if (t.first) {
+        succeeds(api.Free(t.first));
+    }
+    if (t.second) {
+        succeeds(api.Free(t.second));
+    }
+    free(t.host);
+    if (ok) {
+        return PLUGIN_OK;
+    }
+    snprintf(failure->text, sizeof failure->text, "the self-test failed: %.700s", t.failure.text);
+    return t.status == INFINI_STATUS_OUT_OF_MEMORY ? t.status
+                                                   : INFINI_STATUS_DEVICE_NOT_INITIALIZED;
+}

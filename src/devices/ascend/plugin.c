@@ -1,0 +1,270 @@
+/* Huawei Ascend, through ACL. */
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "adapter/adapter.h"
+
+enum {
+    ALREADY_INITIALIZED = 100002,
+    NO_HOST_MEMORY = 200000,
+    NOT_READY = -1, /* ours: ACL's queries answer through a parameter */
+    HBM = 1,
+    AI_CORES = 101,
+    TOTAL_MEMORY = 301,
+    EVENT_FOR_WAITS = 1,
+    EVENT_FOR_TIMING = 8,
+};
+
+static struct {
+    int (*init)(const char *configuration);
+    const char *(*recent_message)(void);
+    const char *(*chip_name)(void);
+    int (*device_info)(uint32_t index, int attribute, int64_t *value);
+    int (*forget_error)(int level);
+    int (*query_stream)(void *stream, int *busy);
+    int (*query_event)(void *event, int *done);
+    int (*memory_info)(int memory, size_t *free_bytes, size_t *total_bytes);
+    int (*copy)(void *dst, size_t room, const void *src, size_t size, int kind);
+    int (*copy_async)(void *dst, size_t room, const void *src, size_t size, int kind, void *stream);
+    int (*fill_async)(void *ptr, size_t room, int32_t value, size_t size, void *stream);
+    int (*end_capture)(void *stream, void **instance);
+    int (*capture_status)(void *stream, int *status, void **instance);
+    int (*launch_graph)(void *instance, void *stream);
+    int (*release_graph)(void *instance);
+    int (*load_module)(const void *image, size_t size, const void *options, void **module);
+    int (*get_kernel)(void *module, const char *name, void **kernel);
+    int (*launch)(void *kernel, uint32_t blocks, void *stream, void *options, const void *args,
+                  size_t args_size, void *placeholders, size_t placeholder_count);
+} native;
+
+/* Reading the message clears it. */
+static const char *error_text(int code UNUSED) {
+    return native.recent_message ? native.recent_message() : NULL;
+}
+
+static int forget_error(void) {
+    error_text(0);
+    return native.forget_error(0);
+}
+
+static int query_stream(void *stream) {
+    int busy = 0, code = native.query_stream(stream, &busy);
+    return code == 0 && busy ? NOT_READY : code;
+}
+
+static int query_event(void *event) {
+    int done = 0, code = native.query_event(event, &done);
+    return code == 0 && !done ? NOT_READY : code;
+}
+
+/* A card has HBM or DDR, and reports 0 bytes of the other. */
+static int memory_info(size_t *free_bytes, size_t *total_bytes) {
+    int code = native.memory_info(HBM, free_bytes, total_bytes);
+    return code == 0 && *total_bytes == 0 ? native.memory_info(0, free_bytes, total_bytes) : code;
+}
+
+static int copy(void *dst, const void *src, size_t size, int kind) {
+    return native.copy(dst, size, src, size, kind);
+}
+
+static int copy_async(void *dst, const void *src, size_t size, int kind, void *stream) {
+    return native.copy_async(dst, size, src, size, kind, stream);
+}
+
+static int fill_async(void *ptr, int value, size_t size, void *stream) {
+    return native.fill_async(ptr, size, value, size, stream);
+}
+
+/* One of ACL's run instances is both the graph and its executables, so they share it. */
+typedef struct {
+    void *instance;
+    atomic_uint owners;
+} shared_graph;
+
+static int end_capture(void *stream, void **out) {
+    void *instance;
+    int code = native.end_capture(stream, &instance);
+    if (code != 0) {
+        return code;
+    }
+    shared_graph *graph = malloc(sizeof *graph);
+    if (!graph) {
+        native.release_graph(instance);
+        return NO_HOST_MEMORY;
+    }
+    *graph = (shared_graph){instance, 1};
+    *out = graph;
+    return 0;
+}
+
+static int capture_status(void *stream, int *status) {
+    void *instance;
+    return native.capture_status(stream, status, &instance);
+}
+
+static int share_graph(void **exec, void *graph, void *node UNUSED, char *log UNUSED,
+                       size_t log_size UNUSED) {
+    ++((shared_graph *)graph)->owners;
+    *exec = graph;
+    return 0;
+}
+
+static int launch_graph(void *graph, void *stream) {
+    return native.launch_graph(((shared_graph *)graph)->instance, stream);
+}
+
+static int release_graph(void *self) {
+    shared_graph *graph = self;
+    if (--graph->owners > 0) {
+        return 0;
+    }
+    int code = native.release_graph(graph->instance);
+    free(graph);
+    return code;
+}
+
+static int load_module(void **module, const void *image, size_t size) {
+    return native.load_module(image, size, NULL, module);
+}
+
+static int get_kernel(void **kernel, void *module, const char *name) {
+    return native.get_kernel(module, name, kernel);
+}
+
+/* Blocks have one dimension here. The plain aclrtLaunchKernel wants `args` in device memory. */
+static int launch(void *kernel, const infinirtLaunchConfig_t *config, const void *args, size_t size,
+                  void *stream) {
+    uint32_t blocks = config->grid[0] * config->grid[1] * config->grid[2];
+    return native.launch(kernel, blocks, stream, NULL, args, size, NULL, 0);
+}
+
+static const binding calls[] = {
+    DIRECT(GetDeviceCount, "rtGetDeviceCount"),
+    DIRECT(GetDevice, "rtGetDevice"),
+    DIRECT(SetDevice, "rtSetDevice"),
+    DIRECT(GetCurrentContext, "rtGetCurrentContext"),
+    DIRECT(SetCurrentContext, "rtSetCurrentContext"),
+    DIRECT(DeviceSynchronize, "rtSynchronizeDevice"),
+    THROUGH(GetLastError, "rtGetLastError", forget_error),
+    DIRECT(StreamCreate, "rtCreateStream"),
+    DIRECT(StreamDestroy, "rtDestroyStream"),
+    DIRECT(StreamSynchronize, "rtSynchronizeStream"),
+    THROUGH(StreamQuery, "rtStreamQuery", query_stream),
+    DIRECT(StreamWaitEvent, "rtStreamWaitEvent"),
+    DIRECT(LaunchHostFunc, "rtLaunchHostFunc"),
+    DIRECT(EventCreate, "rtCreateEvent"),
+    DIRECT(EventCreateWithFlags, "rtCreateEventExWithFlag"),
+    DIRECT(EventDestroy, "rtDestroyEvent"),
+    DIRECT(EventRecord, "rtRecordEvent"),
+    DIRECT(EventSynchronize, "rtSynchronizeEvent"),
+    THROUGH(EventQuery, "rtQueryEventStatus", query_event),
+    DIRECT(EventElapsedTime, "rtEventElapsedTime"),
+    THROUGH(MemGetInfo, "rtGetMemInfo", memory_info),
+    DIRECT(Malloc, "rtMalloc"), /* policy 0: huge pages first */
+    DIRECT(Free, "rtFree"),
+    DIRECT(MallocHost, "rtMallocHost"),
+    DIRECT(FreeHost, "rtFreeHost"),
+    THROUGH(Memcpy, "rtMemcpy", copy),
+    THROUGH(MemcpyAsync, "rtMemcpyAsync", copy_async),
+    THROUGH(MemsetAsync, "rtMemsetAsync", fill_async),
+    DIRECT(ThreadExchangeStreamCaptureMode, "mdlRICaptureThreadExchangeMode"),
+    DIRECT(StreamBeginCapture, "mdlRICaptureBegin"),
+    THROUGH(StreamEndCapture, "mdlRICaptureEnd", end_capture),
+    THROUGH(StreamIsCapturing, "mdlRICaptureGetInfo", capture_status),
+    THROUGH(GraphDestroy, "mdlRIDestroy", release_graph),
+    THROUGH(GraphExecDestroy, "mdlRIDestroy", release_graph),
+    THROUGH(GraphLaunch, "mdlRIExecuteAsync", launch_graph),
+    THROUGH(ModuleLoad, "rtBinaryLoadFromData", load_module),
+    DIRECT(ModuleUnload, "rtBinaryUnLoad"),
+    THROUGH(ModuleGetFunction, "rtBinaryGetFunction", get_kernel),
+    THROUGH(Launch, "rtLaunchKernelWithHostArgs", launch),
+};
+
+static infiniStatus_t status_of(int code) {
+    switch (code) {
+    case NO_HOST_MEMORY:
+    case 207001:
+    case 207007 ... 207010: /* no more events, streams or graphs */
+    case 207018:
+        return INFINI_STATUS_OUT_OF_MEMORY;
+    case 107001:
+    case 207004:
+        return INFINI_STATUS_DEVICE_NOT_FOUND;
+    case 100000:
+    case 107000:
+    case 107017: /* invalid handle */
+    case 107042: /* no such symbol */
+        return INFINI_STATUS_BAD_PARAM;
+    case 207000:
+        return INFINI_STATUS_NOT_IMPLEMENTED;
+    case 107024 ... 107038: /* capture */
+    case 107041:
+    case 507903:
+        return INFINI_STATUS_INVALID_STATE;
+    case 507010:            /* no heartbeat */
+    case 507014 ... 507018: /* faults of the AI cores and CPUs */
+    case 507034 ... 507036: /* faults of the vector cores */
+    case 507053 ... 507055: /* memory errors */
+        return INFINI_STATUS_DEVICE_LOST;
+    default:
+        return INFINI_STATUS_INTERNAL_ERROR;
+    }
+}
+
+static int64_t device_info(int index, int attribute) {
+    int64_t value;
+    return native.device_info && succeeds(native.device_info(index, attribute, &value)) ? value : 0;
+}
+
+static void describe(int index, infinirtDeviceProperties_t *properties) {
+    const char *name = native.chip_name ? native.chip_name() : NULL;
+    if (name) {
+        snprintf(properties->name, sizeof properties->name, "%s", name);
+    }
+    properties->processor_count = device_info(index, AI_CORES);
+    properties->total_bytes = device_info(index, TOTAL_MEMORY);
+}
+
+static bool accept_runtime(library *runtime) {
+    static const symbol others[] = {
+        {"Init", &native.init, OPTIONAL},
+        {"GetRecentErrMsg", &native.recent_message, OPTIONAL},
+        {"rtGetSocName", &native.chip_name, OPTIONAL},
+        {"rtGetDeviceInfo", &native.device_info, OPTIONAL},
+    };
+    adapter_unbind();
+    adapter_bind(runtime->handle, "acl", calls, COUNT_OF(calls));
+    return adapter_has_required(runtime) && symbols_bind(runtime, "acl", others, COUNT_OF(others));
+}
+
+infiniStatus_t infinirtPluginInit(const infinirtHost_t *host, const infinirtPlugin_t **plugin) {
+    plugin_host = host;
+    facts = (struct runtime_facts){
+        .vendor = "ascend",
+        .plain_name = "Ascend NPU",
+        .copy_kinds = {0, 1, 2, 3},
+        .event_always = EVENT_FOR_WAITS,
+        .event_timed = EVENT_FOR_TIMING,
+        .not_ready = NOT_READY,
+        .status_of = status_of,
+        .error_text = error_text,
+        .describe = describe,
+    };
+    library runtime;
+    TRY(vendor_open(facts.vendor, NULL, accept_runtime, &runtime));
+    api.GraphInstantiate = share_graph;
+    /* An older event must be reset between waits, which a second waiter would then miss. */
+    if (!api.EventCreateWithFlags) {
+        api.StreamWaitEvent = NULL;
+    }
+    /* aclFinalize is never called: it would end ACL for everyone in the process. */
+    int code = native.init ? native.init(NULL) : 0;
+    if (code == ALREADY_INITIALIZED) {
+        succeeds(code);
+    } else {
+        TRY(vendor_check("aclInit", code));
+    }
+    *plugin = adapter_start();
+    return PLUGIN_OK;
+}

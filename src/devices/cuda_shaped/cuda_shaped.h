@@ -1,0 +1,43 @@
+/* Runtimes that are the CUDA runtime under another prefix. A vendor's file holds only its facts. */
+#ifndef CUDA_SHAPED_H
+#define CUDA_SHAPED_H
+
+#include "adapter/adapter.h"
+
+#define CUDA_ATTRIBUTES                                                                            \
+    { ATTRIBUTE(16), ATTRIBUTE(10), ATTRIBUTE(1), ATTRIBUTE(8), ATTRIBUTE(75), ATTRIBUTE(76) }
+#define METAX_ATTRIBUTES                                                                           \
+    { ATTRIBUTE(16), ATTRIBUTE(9), ATTRIBUTE(0), ATTRIBUTE(7), ATTRIBUTE(21), ATTRIBUTE(22) }
+
+typedef enum { ENDS_UNKNOWN, ENDS_AS_CUDA, ENDS_AS_HIP } launch_list_end;
+
+typedef struct {
+    const char *prefix;
+    /* Where modules are: NULL for this library and prefix. */
+    const char *const *driver_files, *const *driver_prefixes;
+    attribute_ids attributes; /* used only if they give a plausible warp size */
+    /* Its header numbers errors as CUDA's does. Otherwise the library is asked. */
+    bool has_cuda_codes;
+    int other_out_of_memory;
+    launch_list_end launch_end;
+    /* Its GraphExecUpdate is known, and known to leave earlier launches alone. */
+    bool updates_graphs;
+    bool set_device_is_lazy;
+} cuda_shape;
+
+typedef struct {
+    const char *vendor, *plain_name;
+    const library_search *search; /* NULL for the vendor's own */
+    cuda_shape shapes[2];         /* the first whose prefix the library exports is used */
+} cuda_shaped_vendor;
+
+infiniStatus_t cuda_shaped_init(const cuda_shaped_vendor *table, const infinirtHost_t *host,
+                                const infinirtPlugin_t **plugin);
+
+#define CUDA_SHAPED_PLUGIN(table)                                                                  \
+    infiniStatus_t infinirtPluginInit(const infinirtHost_t *host,                                  \
+                                      const infinirtPlugin_t **plugin) {                           \
+        return cuda_shaped_init(&(table), host, plugin);                                           \
+    }
+
+#endif

@@ -1,0 +1,23 @@
+/* Hygon DCU, through its HIP or its CUDA shim. Its HIP has attribute ids of its own. */
+#include "cuda_shaped.h"
+
+static const cuda_shaped_vendor hygon = {
+    .vendor = "hygon",
+    .plain_name = "Hygon DCU",
+    .shapes = {{
+                   .prefix = "cuda",
+                   .driver_files = NAMES("libcuda.so.1", "libcuda.so"),
+                   .driver_prefixes = NAMES("cu"),
+                   .attributes = CUDA_ATTRIBUTES,
+               },
+               {
+                   .prefix = "hip",
+                   .attributes = {.processors = ATTRIBUTE(32),
+                                  .warp_size = ATTRIBUTE(27),
+                                  .max_shared_bytes = ATTRIBUTE(25),
+                                  .major = ATTRIBUTE(36),
+                                  .minor = ATTRIBUTE(37)},
+               }},
+};
+
+CUDA_SHAPED_PLUGIN(hygon)
