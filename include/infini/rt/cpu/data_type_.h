@@ -1,0 +1,2 @@
+// The CPU's element types are TypeMap's defaults.
+#include "../cxx/data_type.hpp"

@@ -1,0 +1,2 @@
+// The CPU is always enabled.
+#include "../cxx/device.hpp"

@@ -1,0 +1,131 @@
+// A device by type and index, and which types a build uses.
+#ifndef INFINI_RT_CXX_DEVICE_HPP
+#define INFINI_RT_CXX_DEVICE_HPP
+
+#include "../types.h"
+#include "hash.hpp"
+#include "table.hpp"
+
+namespace infini::rt {
+
+class Device {
+  public:
+    // From kHygon on, the numbers differ from infiniDevice_t's.
+    enum class Type {
+        kCpu,
+        kNvidia,
+        kCambricon,
+        kAscend,
+        kMetax,
+        kMoore,
+        kIluvatar,
+        kHygon,
+        kThead,
+        kMars,
+        kCount
+    };
+
+    constexpr Device(Type type = Type::kCpu, int index = 0) : type_(type), index_(index) {}
+
+    // Both throw std::out_of_range for what they don't know.
+    static constexpr Type TypeFromString(std::string_view name) {
+        return detail::Table("device type", kRows, &Row::name, &Row::type).at(name);
+    }
+    static constexpr std::string_view StringFromType(Type type) {
+        return detail::Table("device type", kRows, &Row::type, &Row::name).at(type);
+    }
+
+    // To and from the C API. A device that has no name here is kCount, which no C call accepts.
+    static constexpr infiniDevice_t ToC(Type type) {
+        return static_cast<unsigned>(type) < std::size(kRows) ? kRows[static_cast<int>(type)].c
+                                                              : kNoDevice;
+    }
+    static constexpr Type FromC(infiniDevice_t c) {
+        for (const Row &row : kRows) {
+            if (row.c == c) {
+                return row.type;
+            }
+        }
+        return Type::kCount;
+    }
+
+    constexpr const Type &type() const { return type_; }
+    constexpr const int &index() const { return index_; }
+    std::string ToString() const {
+        return std::string(StringFromType(type_)) + ':' + std::to_string(index_);
+    }
+
+    friend constexpr bool operator==(const Device &a, const Device &b) {
+        return a.type_ == b.type_ && a.index_ == b.index_;
+    }
+    friend constexpr bool operator!=(const Device &a, const Device &b) { return !(a == b); }
+
+  private:
+    struct Row {
+        Type type;
+        std::string_view name;
+        infiniDevice_t c;
+    };
+    static constexpr Row kRows[] = {{Type::kCpu, "cpu", INFINI_DEVICE_CPU},
+                                    {Type::kNvidia, "nvidia", INFINI_DEVICE_NVIDIA},
+                                    {Type::kCambricon, "cambricon", INFINI_DEVICE_CAMBRICON},
+                                    {Type::kAscend, "ascend", INFINI_DEVICE_ASCEND},
+                                    {Type::kMetax, "metax", INFINI_DEVICE_METAX},
+                                    {Type::kMoore, "moore", INFINI_DEVICE_MOORE},
+                                    {Type::kIluvatar, "iluvatar", INFINI_DEVICE_ILUVATAR},
+                                    {Type::kHygon, "hygon", INFINI_DEVICE_HYGON},
+                                    {Type::kThead, "thead", INFINI_DEVICE_ALI},
+                                    {Type::kMars, "mars", INFINIRT_DEVICE_MARS}};
+    // Within the range of InfiniCore's definition of the enum, and unassigned.
+    static constexpr auto kNoDevice = static_cast<infiniDevice_t>(15);
+
+    Type type_;
+    int index_;
+};
+
+// Whether the including build has operators for a device. One library serves every vendor, so the
+// build's own switches decide (InfiniCore's ENABLE_*_API, InfiniOps' WITH_NVIDIA), or else its
+// including <infini/rt/DEVICE/device_.h>.
+template <Device::Type>
+struct DeviceEnabled : std::false_type {};
+
+#define INFINI_RT_ENABLE_DEVICE(name)                                                              \
+    template <>                                                                                    \
+    struct DeviceEnabled<Device::Type::name> : std::true_type {}
+
+INFINI_RT_ENABLE_DEVICE(kCpu);
+#ifdef ENABLE_CAMBRICON_API
+INFINI_RT_ENABLE_DEVICE(kCambricon);
+#endif
+#ifdef ENABLE_ASCEND_API
+INFINI_RT_ENABLE_DEVICE(kAscend);
+#endif
+#ifdef ENABLE_METAX_API
+INFINI_RT_ENABLE_DEVICE(kMetax);
+#endif
+#ifdef ENABLE_MOORE_API
+INFINI_RT_ENABLE_DEVICE(kMoore);
+#endif
+#ifdef ENABLE_ILUVATAR_API
+INFINI_RT_ENABLE_DEVICE(kIluvatar);
+#endif
+#ifdef ENABLE_HYGON_API
+INFINI_RT_ENABLE_DEVICE(kHygon);
+#endif
+#ifdef ENABLE_ALI_API
+INFINI_RT_ENABLE_DEVICE(kThead);
+#endif
+#ifdef ENABLE_MARS_API
+INFINI_RT_ENABLE_DEVICE(kMars);
+#endif
+
+} // namespace infini::rt
+
+template <>
+struct std::hash<infini::rt::Device> {
+    std::size_t operator()(const infini::rt::Device &device) const noexcept {
+        return static_cast<std::size_t>(device.type()) << 16 ^ device.index();
+    }
+};
+
+#endif

@@ -1,0 +1,303 @@
+// InfiniRT's CUDA-shaped calls: `runtime::X` for the selected device type, and
+// `runtime::Runtime<type>::X` for a fixed one. Each has the contract of the C call that it makes.
+#ifndef INFINI_RT_CXX_RUNTIME_HPP
+#define INFINI_RT_CXX_RUNTIME_HPP
+
+#include "../c_api.h"
+#include "device.hpp"
+
+namespace infini::rt::runtime {
+
+using Error = infiniStatus_t;
+using Stream = infinirtStream_t;
+using Event = infinirtEvent_t;
+using Graph = infinirtGraph_t;
+using GraphExec = infinirtGraphExec_t;
+using MemcpyKind = infinirtMemcpyKind_t;
+
+enum class StreamCaptureMode {
+    kStreamCaptureModeGlobal,
+    kStreamCaptureModeThreadLocal,
+    kStreamCaptureModeRelaxed
+};
+
+} // namespace infini::rt::runtime
+
+namespace infini::rt::detail {
+
+using runtime::Error;
+
+inline Error Fail(Error status, const char *message) {
+    infinirtSetLastErrorMessage(message);
+    return status;
+}
+
+// A GPU type that was selected and not yet used. Selecting can't fail, and must not open device 0
+// on the way to SetDevice(3), so the library hears of it only with the next call. After that the
+// library alone holds the choice, and every module of the process and the C API agree on it.
+__attribute__((visibility("default"))) inline thread_local std::optional<infiniDevice_t>
+    pending_type;
+
+// The device of `runtime::X`.
+struct SelectedDevice {
+    static infiniDevice_t Type() {
+        infiniDevice_t type = INFINI_DEVICE_CPU;
+        infinirtGetDevice(&type, nullptr);
+        return pending_type.value_or(type);
+    }
+
+    template <typename Call>
+    static Error Run(Call call) {
+        if (pending_type) {
+            infiniDevice_t type = *pending_type;
+            int id = INFINIRT_VENDOR_CURRENT;
+            if (const Error status = infinirtExchangeDevice(&type, &id)) {
+                return status;
+            }
+            pending_type.reset();
+        }
+        return call();
+    }
+
+    static Error Set(int id) {
+        const Error status = infinirtSetDevice(Type(), id);
+        if (status == INFINI_STATUS_SUCCESS) {
+            pending_type.reset();
+        }
+        return status;
+    }
+};
+
+// Runs `call` on a device, and leaves the thread's as it was.
+template <typename Call>
+Error OnDevice(infiniDevice_t type, int id, Call call) {
+    if (const Error status = infinirtExchangeDevice(&type, &id)) {
+        return status;
+    }
+    const Error status = call();
+    infinirtExchangeDevice(&type, &id);
+    return status;
+}
+
+// The device of `Runtime<type>::X`: the vendor's current one, which PyTorch may have chosen.
+template <Device::Type kType>
+struct FixedDevice {
+    static infiniDevice_t Type() { return Device::ToC(kType); }
+
+    template <typename Call>
+    static Error Run(Call call) {
+        return OnDevice(Type(), INFINIRT_VENDOR_CURRENT, call);
+    }
+
+    static Error Set(int id) {
+        if (SelectedDevice::Type() == Type()) {
+            return SelectedDevice::Set(id);
+        }
+        return OnDevice(Type(), id, [id] { return infinirtSetDevice(Type(), id); });
+    }
+};
+
+// Calls that take only a handle or an allocation of ours go to its owner, and need no `Where`.
+template <typename Where, typename NativeStream>
+struct Calls {
+    using Error = runtime::Error;
+    using Stream = NativeStream;
+    using Event = runtime::Event;
+    using Graph = runtime::Graph;
+    using GraphExec = runtime::GraphExec;
+    using MemcpyKind = runtime::MemcpyKind;
+    using StreamCaptureMode = runtime::StreamCaptureMode;
+
+    static constexpr Error kSuccess = INFINI_STATUS_SUCCESS;
+    static constexpr MemcpyKind kMemcpyHostToHost = INFINIRT_MEMCPY_H2H;
+    static constexpr MemcpyKind kMemcpyHostToDevice = INFINIRT_MEMCPY_H2D;
+    static constexpr MemcpyKind kMemcpyDeviceToHost = INFINIRT_MEMCPY_D2H;
+    static constexpr MemcpyKind kMemcpyDeviceToDevice = INFINIRT_MEMCPY_D2D;
+    static constexpr auto kStreamCaptureModeGlobal = StreamCaptureMode::kStreamCaptureModeGlobal;
+    static constexpr auto kStreamCaptureModeThreadLocal =
+        StreamCaptureMode::kStreamCaptureModeThreadLocal;
+    static constexpr auto kStreamCaptureModeRelaxed = StreamCaptureMode::kStreamCaptureModeRelaxed;
+
+    static Error SetDevice(int id) { return Where::Set(id); }
+    static Error GetDevice(int *id) { return Run(infinirtGetDevice, nullptr, id); }
+    static Error GetDeviceCount(int *count) { return infinirtGetDeviceCount(Where::Type(), count); }
+    static Error DeviceSynchronize() { return Run(infinirtDeviceSynchronize); }
+
+    static Error Malloc(void **ptr, size_t size) { return Run(infinirtMalloc, ptr, size); }
+    static Error MallocHost(void **ptr, size_t size) { return Run(infinirtMallocHost, ptr, size); }
+    static Error MallocAsync(void **ptr, size_t size, Stream stream) {
+        return Run(infinirtMallocAsync, ptr, size, stream);
+    }
+    static Error Free(void *ptr) { return infinirtFree(ptr); }
+    static Error FreeHost(void *ptr) { return infinirtFreeHost(ptr); }
+    static Error FreeAsync(void *ptr, Stream stream) { return Run(infinirtFreeAsync, ptr, stream); }
+    static Error MemGetInfo(size_t *free_bytes, size_t *total_bytes) {
+        int id = 0;
+        const Error status = GetDevice(&id);
+        return status ? status : infinirtGetMemInfo(Where::Type(), id, free_bytes, total_bytes);
+    }
+    static Error Memcpy(void *dst, const void *src, size_t size, MemcpyKind kind) {
+        return Run(infinirtMemcpy, dst, src, size, kind);
+    }
+    static Error MemcpyAsync(void *dst, const void *src, size_t size, MemcpyKind kind,
+                             Stream stream) {
+        return Run(infinirtMemcpyAsync, dst, src, size, kind, stream);
+    }
+    static Error Memset(void *ptr, int value, size_t size) {
+        return Run(infinirtMemset, ptr, value, size);
+    }
+    static Error MemsetAsync(void *ptr, int value, size_t size, Stream stream) {
+        return Run(infinirtMemsetAsync, ptr, value, size, stream);
+    }
+
+    static Error StreamCreate(Stream *stream) {
+        infinirtStream_t made = nullptr;
+        const Error status = Run(infinirtStreamCreate, stream ? &made : nullptr);
+        if (stream) {
+            *stream = static_cast<Stream>(made);
+        }
+        return status;
+    }
+    static Error StreamDestroy(Stream stream) { return infinirtStreamDestroy(stream); }
+    static Error StreamSynchronize(Stream stream) { return Run(infinirtStreamSynchronize, stream); }
+    static Error StreamWaitEvent(Stream stream, Event event, unsigned flags) {
+        return flags ? Fail(INFINI_STATUS_BAD_PARAM, "StreamWaitEvent: the flags must be 0")
+                     : Run(infinirtStreamWaitEvent, stream, event);
+    }
+
+    static Error EventCreate(Event *event) { return Run(infinirtEventCreate, event); }
+    // The flags are CUDA's (1 blocking, 2 no timing), which infinirtEventFlags_t has swapped.
+    static Error EventCreateWithFlags(Event *event, unsigned flags) {
+        const unsigned swapped = (flags & ~3U) | (flags & 1) << 1 | (flags & 2) >> 1;
+        return Run(infinirtEventCreateWithFlags, event, swapped);
+    }
+    static Error EventRecord(Event event, Stream stream) {
+        return Run(infinirtEventRecord, event, stream);
+    }
+    static Error EventQuery(Event event) {
+        infinirtEventStatus_t state = INFINIRT_EVENT_COMPLETE;
+        const Error status = infinirtEventQuery(event, &state);
+        return status || state == INFINIRT_EVENT_COMPLETE ? status : INFINI_STATUS_NOT_READY;
+    }
+    static Error EventSynchronize(Event event) { return infinirtEventSynchronize(event); }
+    static Error EventDestroy(Event event) { return infinirtEventDestroy(event); }
+    static Error EventElapsedTime(float *ms, Event start, Event end) {
+        return infinirtEventElapsedTime(ms, start, end);
+    }
+
+    static Error StreamBeginCapture(Stream stream, StreamCaptureMode mode) {
+        return Run(infinirtStreamBeginCapture, stream,
+                   static_cast<infinirtStreamCaptureMode_t>(mode));
+    }
+    static Error StreamEndCapture(Stream stream, Graph *graph) {
+        return Run(infinirtStreamEndCapture, stream, graph);
+    }
+    static Error GraphDestroy(Graph graph) { return infinirtGraphDestroy(graph); }
+    static Error GraphInstantiate(GraphExec *exec, Graph graph) {
+        return infinirtGraphInstantiate(exec, graph, nullptr, nullptr, 0);
+    }
+    static Error GraphExecDestroy(GraphExec exec) { return infinirtGraphExecDestroy(exec); }
+    static Error GraphLaunch(GraphExec exec, Stream stream) {
+        return Run(infinirtGraphLaunch, exec, stream);
+    }
+
+  private:
+    template <typename Function, typename... Args>
+    static Error Run(Function function, Args... args) {
+        return Where::Run([&] { return function(args...); });
+    }
+};
+
+using Selected = Calls<SelectedDevice, runtime::Stream>;
+
+} // namespace infini::rt::detail
+
+namespace infini::rt {
+
+// This thread's device type, which is the C API's: the CPU at first.
+inline Device::Type runtime_device_type() { return Device::FromC(detail::SelectedDevice::Type()); }
+
+inline void set_runtime_device_type(Device::Type type) {
+    detail::pending_type.reset();
+    if (type == Device::Type::kCpu) {
+        infinirtSetDevice(INFINI_DEVICE_CPU, 0);
+    } else if (detail::SelectedDevice::Type() != Device::ToC(type)) {
+        detail::pending_type = Device::ToC(type);
+    }
+}
+
+} // namespace infini::rt
+
+namespace infini::rt::runtime {
+
+inline constexpr auto kSuccess = detail::Selected::kSuccess;
+inline constexpr auto kMemcpyHostToHost = detail::Selected::kMemcpyHostToHost;
+inline constexpr auto kMemcpyHostToDevice = detail::Selected::kMemcpyHostToDevice;
+inline constexpr auto kMemcpyDeviceToHost = detail::Selected::kMemcpyDeviceToHost;
+inline constexpr auto kMemcpyDeviceToDevice = detail::Selected::kMemcpyDeviceToDevice;
+inline constexpr auto SetDevice = detail::Selected::SetDevice;
+inline constexpr auto GetDevice = detail::Selected::GetDevice;
+inline constexpr auto GetDeviceCount = detail::Selected::GetDeviceCount;
+inline constexpr auto DeviceSynchronize = detail::Selected::DeviceSynchronize;
+inline constexpr auto Malloc = detail::Selected::Malloc;
+inline constexpr auto MallocHost = detail::Selected::MallocHost;
+inline constexpr auto MallocAsync = detail::Selected::MallocAsync;
+inline constexpr auto Free = detail::Selected::Free;
+inline constexpr auto FreeHost = detail::Selected::FreeHost;
+inline constexpr auto FreeAsync = detail::Selected::FreeAsync;
+inline constexpr auto MemGetInfo = detail::Selected::MemGetInfo;
+inline constexpr auto Memcpy = detail::Selected::Memcpy;
+inline constexpr auto MemcpyAsync = detail::Selected::MemcpyAsync;
+inline constexpr auto Memset = detail::Selected::Memset;
+inline constexpr auto MemsetAsync = detail::Selected::MemsetAsync;
+inline constexpr auto StreamCreate = detail::Selected::StreamCreate;
+inline constexpr auto StreamDestroy = detail::Selected::StreamDestroy;
+inline constexpr auto StreamSynchronize = detail::Selected::StreamSynchronize;
+inline constexpr auto StreamWaitEvent = detail::Selected::StreamWaitEvent;
+inline constexpr auto EventCreate = detail::Selected::EventCreate;
+inline constexpr auto EventCreateWithFlags = detail::Selected::EventCreateWithFlags;
+inline constexpr auto EventRecord = detail::Selected::EventRecord;
+inline constexpr auto EventQuery = detail::Selected::EventQuery;
+inline constexpr auto EventSynchronize = detail::Selected::EventSynchronize;
+inline constexpr auto EventDestroy = detail::Selected::EventDestroy;
+inline constexpr auto EventElapsedTime = detail::Selected::EventElapsedTime;
+inline constexpr auto StreamBeginCapture = detail::Selected::StreamBeginCapture;
+inline constexpr auto StreamEndCapture = detail::Selected::StreamEndCapture;
+inline constexpr auto GraphDestroy = detail::Selected::GraphDestroy;
+inline constexpr auto GraphInstantiate = detail::Selected::GraphInstantiate;
+inline constexpr auto GraphExecDestroy = detail::Selected::GraphExecDestroy;
+inline constexpr auto GraphLaunch = detail::Selected::GraphLaunch;
+
+// A base for a caller's own runtime, which `static_assert(Derived::Validate())` then checks.
+template <typename Derived>
+struct DeviceRuntime {
+    static constexpr bool Validate() {
+        using Native = typename Derived::Stream;
+        static_assert(std::is_same_v<decltype(Derived::kDeviceType), const Device::Type>);
+        static_assert(std::is_same_v<decltype(Derived::kSuccess), const typename Derived::Error>);
+        static_assert(std::is_invocable_v<decltype(Derived::Malloc), void **, size_t>);
+        static_assert(std::is_invocable_v<decltype(Derived::Free), void *>);
+        static_assert(std::is_invocable_v<decltype(Derived::StreamCreate), Native *>);
+        static_assert(std::is_invocable_v<decltype(Derived::StreamDestroy), Native>);
+        static_assert(std::is_invocable_v<decltype(Derived::StreamSynchronize), Native>);
+        return true;
+    }
+};
+
+// Defined by <infini/rt/DEVICE/runtime_.h>.
+template <Device::Type>
+struct Runtime;
+
+} // namespace infini::rt::runtime
+
+namespace infini::rt::detail {
+
+template <Device::Type kType, typename NativeStream>
+struct FixedRuntime : Calls<FixedDevice<kType>, NativeStream>,
+                      runtime::DeviceRuntime<runtime::Runtime<kType>> {
+    static constexpr Device::Type kDeviceType = kType;
+};
+
+} // namespace infini::rt::detail
+
+#endif
