@@ -93,7 +93,7 @@ static inline rt_milestone run_tasks(rt_queue *queue, uint64_t position, unsigne
 static bool ask_for_waking(rt_milestone milestone) {
     rt_queue *queue = milestone.queue;
     queue->wake_at = RT_MIN(RT_PEEK(queue->wake_at), milestone.position);
-    return !rt_milestone_reached(milestone);
+    return queue->completed < milestone.position;
 }
 
 static bool park(rt_queue *queue, rt_milestone gate) {
@@ -149,7 +149,7 @@ RT_COLD static void wait_for_owner(rt_milestone milestone) {
 
 static bool wait_at_depth(rt_milestone milestone, unsigned depth) {
     rt_queue *queue = milestone.queue;
-    while (queue && !rt_milestone_reached(milestone)) {
+    while (!rt_milestone_reached(milestone)) {
         if (RT_UNLIKELY(depth == MAX_GATE_DEPTH)) {
             sleep_towards(milestone, false);
         } else if (RT_LIKELY(try_own(queue))) {
