@@ -31,6 +31,9 @@ rt_allocation_view rt_allocation_watch(const void *ptr);
 /* False once it has been freed, even if the address is in use again. */
 bool rt_allocation_is_live(const rt_allocation *allocation, uint64_t serial);
 
+/* Whether it is the caller's own memory, from infinirtHostRegister. */
+bool rt_allocation_is_registered(const rt_allocation_view *view);
+
 /* Rises after a watched allocation stops being live, so one load shows that none has. */
 extern _Atomic uint64_t rt_free_epoch RT_HIDDEN;
 

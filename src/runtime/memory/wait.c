@@ -1,0 +1,76 @@
+#include "runtime/memory/wait.h"
+
+#include "runtime/gate.h"
+#include "runtime/memory/device_pool.h"
+
+/* Asked of the vendor, whose default stream gives an error while it would join a capture. */
+static bool runs_work(rt_stream *stream) {
+    rt_device *device = stream->device;
+    infinirtCaptureStatus_t status = INFINIRT_CAPTURE_NONE;
+    if (rt_is_cpu(device)) {
+        return true;
+    }
+    infiniStatus_t result = device->ops.capture_status
+                                ? RT_CALL(device, capture_status, stream->native, &status)
+                                : rt_stream_capture_status(stream, &status);
+    return result == RT_OK &&
+           (status == INFINIRT_CAPTURE_NONE || status == INFINIRT_CAPTURE_RECORDING);
+}
+
+bool rt_fence_unless_capturing(rt_event *fence, rt_stream *stream) {
+    /* If a capture begins in between, it is none the worse for the record. */
+    return runs_work(stream) && rt_event_record(fence, stream) == RT_OK && runs_work(stream);
+}
+
+infiniStatus_t rt_wait_for_stream(rt_stream *stream) {
+    infiniStatus_t status = RT_OK;
+    if (rt_quiet_try(stream->device)) {
+        status = rt_stream_drain(stream);
+        rt_quiet_end(stream->device);
+        return status;
+    }
+    rt_event *fence = NULL;
+    RT_TRY(rt_fence_create(stream->device, &fence));
+    status = rt_event_record(fence, stream);
+    status = status == RT_OK ? rt_event_synchronize(fence) : status;
+    rt_release(fence);
+    return status;
+}
+
+static infiniStatus_t wait_unless_capturing(rt_event *fence, rt_stream *stream) {
+    if (!runs_work(stream)) {
+        return RT_OK;
+    }
+    RT_TRY(rt_event_record(fence, stream));
+    return runs_work(stream) ? rt_event_synchronize(fence) : RT_OK;
+}
+
+infiniStatus_t rt_wait_for_blocking_streams(rt_device *device) {
+    rt_event *fence = NULL;
+    RT_TRY(rt_fence_create(device, &fence));
+    infiniStatus_t status = wait_unless_capturing(fence, device->default_stream);
+    for (rt_stream *stream = rt_streams_made(); stream && status == RT_OK;
+         stream = stream->next_made) {
+        if (stream->device == device && !(stream->flags & INFINIRT_STREAM_NON_BLOCKING)) {
+            status = wait_unless_capturing(fence, stream);
+        }
+    }
+    rt_release(fence);
+    return status;
+}
+
+infiniStatus_t rt_private_stream(rt_device *device, rt_stream **stream) {
+    rt_pool *pool = NULL;
+    RT_TRY(rt_pool_of(device, &pool));
+    *stream = pool->private_stream;
+    if (!*stream) {
+        rt_stream *made = NULL;
+        RT_TRY(rt_stream_create(device, INFINIRT_STREAM_NON_BLOCKING, 0, &made));
+        if (atomic_compare_exchange_strong(&pool->private_stream, stream, made)) {
+            *stream = made;
+        } else {
+            rt_stream_destroy(made);
+        }
+    }
+    return RT_OK;
+}
