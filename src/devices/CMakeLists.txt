@@ -1,11 +1,18 @@
-# Each plugin gets its own hidden copy of this code, and so its own copy of its state.
-file(GLOB common_sources CONFIGURE_DEPENDS common/*.c)
-add_library(infinirt_plugin_common STATIC ${common_sources})
-set_target_properties(infinirt_plugin_common PROPERTIES POSITION_INDEPENDENT_CODE ON
-                      C_VISIBILITY_PRESET hidden)
+# Code that several plugins link. Each gets its own hidden copy, and so its own state.
+function(plugin_part target type)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(${target} ${type} ${sources})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+endfunction()
+
+plugin_part(infinirt_plugin_common STATIC common/*.c)
 target_include_directories(infinirt_plugin_common PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 target_compile_options(infinirt_plugin_common PUBLIC -fno-plt)
 target_link_libraries(infinirt_plugin_common PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+plugin_part(infinirt_adapter STATIC adapter/*.c)
+target_link_libraries(infinirt_adapter PUBLIC infinirt_plugin_common)
+plugin_part(infinirt_cuda_shaped OBJECT cuda_shaped/plugin.c)
+target_link_libraries(infinirt_cuda_shaped PUBLIC infinirt_adapter)
 
 # A plugin is built with the library, as <build>/lib/infinirt/<name>.so, by target infinirt_<name>.
 # With PREFIX it goes to <prefix>/lib/infinirt instead and is never installed.
@@ -28,20 +35,14 @@ endfunction()
 file(GLOB nvidia_sources CONFIGURE_DEPENDS nvidia/*.c)
 infinirt_plugin(nvidia SOURCES ${nvidia_sources})
 
-file(GLOB adapter_sources CONFIGURE_DEPENDS adapter/*.c)
-add_library(infinirt_adapter STATIC ${adapter_sources} cuda_shaped/binding.c)
-set_target_properties(infinirt_adapter PROPERTIES POSITION_INDEPENDENT_CODE ON
-                      C_VISIBILITY_PRESET hidden)
-target_link_libraries(infinirt_adapter PUBLIC infinirt_plugin_common)
-
 foreach(name IN ITEMS cambricon ascend kunlun)
   infinirt_plugin(${name} SOURCES ${name}/plugin.c LIBRARIES infinirt_adapter)
 endforeach()
 foreach(name IN ITEMS amd hygon metax mars moore iluvatar qy ali)
-  infinirt_plugin(${name} SOURCES cuda_shaped/${name}.c LIBRARIES infinirt_adapter)
+  infinirt_plugin(${name} SOURCES cuda_shaped/${name}.c LIBRARIES infinirt_cuda_shaped)
 endforeach()
 if(BUILD_TESTING)
-  infinirt_plugin(cudart SOURCES cuda_shaped/cudart.c LIBRARIES infinirt_adapter
+  infinirt_plugin(cudart SOURCES cuda_shaped/cudart.c LIBRARIES infinirt_cuda_shaped
                   PREFIX ${PROJECT_BINARY_DIR}/lib/infinirt-test)
 endif()
 

@@ -160,8 +160,9 @@ typedef struct {
     int (*current_device)(void);
 } infinirtPlugin_t;
 
-/* Called once, when the device type is first asked for. Opens the vendor's library and points
- * `*plugin` at a table, which the core copies. `host` lives as long as the process. */
+/* Called when the device type is first asked for: once by each copy of the core in the process.
+ * Opens the vendor's library and points `*plugin` at a table, which the core copies. `host` lives
+ * as long as the process. */
 INFINIRT_API infiniStatus_t infinirtPluginInit(const infinirtHost_t *host,
                                                const infinirtPlugin_t **plugin);
 

@@ -13,6 +13,13 @@ extern struct runtime_calls {
     SPECIAL_CALLS(SYMBOL_FIELD)
 } api PLUGIN_LOCAL;
 
+/* Room for what GetDeviceProperties and GraphExecUpdate write, in any vendor's layout. */
+enum { MAX_PROPERTIES_BYTES = 16 << 10 };
+typedef struct {
+    void *details[4];
+    int result;
+} update_answer;
+
 /* Ids for DeviceGetAttribute, each plus one, so that one left out is unknown. */
 #define ATTRIBUTE(id) ((id) + 1)
 typedef struct {

@@ -50,11 +50,6 @@ static inline bool has_graphs(void) {
            api.MemsetAsync;
 }
 
-typedef struct {
-    void *details[4];
-    int result;
-} update_answer;
-
 /* Turns the code of a stream or event query into `done`. */
 infiniStatus_t query_result(const char *call, int code, bool *done);
 

@@ -15,7 +15,7 @@ static bool is_printable_name(const char *text, size_t size) {
 
 static void read_name(int index, infinirtDeviceProperties_t *properties) {
     /* The struct changes with every vendor and release, but always starts with the name. */
-    _Alignas(16) char answer[16 << 10] = "";
+    _Alignas(16) char answer[MAX_PROPERTIES_BYTES] = "";
     size_t size = sizeof properties->name;
     bool given = api.DeviceGetName
                      ? succeeds(api.DeviceGetName(answer, (int)size, index))

@@ -238,8 +238,7 @@ static bool accept_runtime(library *runtime) {
     return adapter_has_required(runtime) && symbols_bind(runtime, "acl", others, COUNT_OF(others));
 }
 
-infiniStatus_t infinirtPluginInit(const infinirtHost_t *host, const infinirtPlugin_t **plugin) {
-    plugin_host = host;
+static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
     facts = (struct runtime_facts){
         .vendor = "ascend",
         .plain_name = "Ascend NPU",
@@ -268,3 +267,5 @@ infiniStatus_t infinirtPluginInit(const infinirtHost_t *host, const infinirtPlug
     *plugin = adapter_start();
     return PLUGIN_OK;
 }
+
+PLUGIN_ENTRY(start_plugin)

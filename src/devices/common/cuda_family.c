@@ -48,6 +48,8 @@ infiniStatus_t cuda_family_status(int code) {
     case 710:         /* assertion */
     case 714 ... 719: /* other kernel faults */
     case 721:         /* tensor memory left allocated */
+    case 810:         /* MPS ended this client */
+    case 911:         /* an external device failed */
         return INFINI_STATUS_DEVICE_LOST;
     default:
         return INFINI_STATUS_INTERNAL_ERROR;

@@ -5,7 +5,7 @@
 #include "host.h"
 
 enum {
-    CUDA_FAMILY_INVALID_VALUE = 1,
+
     CUDA_FAMILY_NO_CONTEXT = 201,
     CUDA_FAMILY_NOT_READY = 600,
     /* Event flags: the reverse of ours. */

@@ -9,7 +9,20 @@
 #define PLUGIN_OK INFINI_STATUS_SUCCESS
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
-/* infinirtPluginInit sets it before anything else. */
+/* Opens the vendor's library, and sets `*plugin` if it succeeds. */
+typedef infiniStatus_t (*plugin_starter)(const infinirtPlugin_t **plugin);
+
+infiniStatus_t plugin_start_once(plugin_starter start, const infinirtHost_t *host,
+                                 const infinirtPlugin_t **plugin);
+
+/* Defines the plugin's one export. */
+#define PLUGIN_ENTRY(start)                                                                        \
+    infiniStatus_t infinirtPluginInit(const infinirtHost_t *host,                                  \
+                                      const infinirtPlugin_t **plugin) {                           \
+        return plugin_start_once(start, host, plugin);                                             \
+    }
+
+/* Its `note` works only while the starter runs. */
 extern const infinirtHost_t *plugin_host PLUGIN_LOCAL;
 
 /* Evaluates to `status` itself, so that the compiler knows that it is a failure. */

@@ -1,7 +1,7 @@
 /* T-Head PPU, through its CUDA shim or its own runtime. */
 #include "cuda_shaped.h"
 
-static const cuda_shaped_vendor ali = {
+const cuda_shaped_vendor this_vendor = {
     .vendor = "ali",
     .plain_name = "T-Head PPU",
     .shapes = {{
@@ -17,5 +17,3 @@ static const cuda_shaped_vendor ali = {
                    .attributes = CUDA_ATTRIBUTES,
                }},
 };
-
-CUDA_SHAPED_PLUGIN(ali)

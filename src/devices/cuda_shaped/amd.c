@@ -1,7 +1,7 @@
 /* AMD HIP. */
 #include "cuda_shaped.h"
 
-static const cuda_shaped_vendor amd = {
+const cuda_shaped_vendor this_vendor = {
     .vendor = "amd",
     .plain_name = "AMD GPU",
     .shapes = {{
@@ -14,5 +14,3 @@ static const cuda_shaped_vendor amd = {
         .set_device_is_lazy = true,
     }},
 };
-
-CUDA_SHAPED_PLUGIN(amd)

@@ -9,6 +9,8 @@
 #define METAX_ATTRIBUTES                                                                           \
     { ATTRIBUTE(16), ATTRIBUTE(9), ATTRIBUTE(0), ATTRIBUTE(7), ATTRIBUTE(21), ATTRIBUTE(22) }
 
+/* The marker that ends a launch's list of arguments. */
+enum { CUDA_LIST_END = 0, HIP_LIST_END = 3 };
 typedef enum { ENDS_UNKNOWN, ENDS_AS_CUDA, ENDS_AS_HIP } launch_list_end;
 
 typedef struct {
@@ -31,13 +33,7 @@ typedef struct {
     cuda_shape shapes[2];         /* the first whose prefix the library exports is used */
 } cuda_shaped_vendor;
 
-infiniStatus_t cuda_shaped_init(const cuda_shaped_vendor *table, const infinirtHost_t *host,
-                                const infinirtPlugin_t **plugin);
-
-#define CUDA_SHAPED_PLUGIN(table)                                                                  \
-    infiniStatus_t infinirtPluginInit(const infinirtHost_t *host,                                  \
-                                      const infinirtPlugin_t **plugin) {                           \
-        return cuda_shaped_init(&(table), host, plugin);                                           \
-    }
+/* Defined by the vendor's file. */
+extern const cuda_shaped_vendor this_vendor PLUGIN_LOCAL;
 
 #endif

@@ -8,7 +8,7 @@ static const library_search toolkit = {
     .default_roots = NAMES("/usr/local/cuda"),
 };
 
-static const cuda_shaped_vendor cudart = {
+const cuda_shaped_vendor this_vendor = {
     .vendor = "nvidia",
     .plain_name = "NVIDIA GPU",
     .search = &toolkit,
@@ -20,5 +20,3 @@ static const cuda_shaped_vendor cudart = {
         .updates_graphs = true,
     }},
 };
-
-CUDA_SHAPED_PLUGIN(cudart)

@@ -1,7 +1,7 @@
 /* Hygon DCU, through its HIP or its CUDA shim. Its HIP has attribute ids of its own. */
 #include "cuda_shaped.h"
 
-static const cuda_shaped_vendor hygon = {
+const cuda_shaped_vendor this_vendor = {
     .vendor = "hygon",
     .plain_name = "Hygon DCU",
     .shapes = {{
@@ -19,5 +19,3 @@ static const cuda_shaped_vendor hygon = {
                                   .minor = ATTRIBUTE(37)},
                }},
 };
-
-CUDA_SHAPED_PLUGIN(hygon)

@@ -1,7 +1,7 @@
 /* Iluvatar CoreX, whose libraries have NVIDIA's names. */
 #include "cuda_shaped.h"
 
-static const cuda_shaped_vendor iluvatar = {
+const cuda_shaped_vendor this_vendor = {
     .vendor = "iluvatar",
     .plain_name = "Iluvatar GPU",
     .shapes = {{
@@ -11,5 +11,3 @@ static const cuda_shaped_vendor iluvatar = {
         .attributes = CUDA_ATTRIBUTES,
     }},
 };
-
-CUDA_SHAPED_PLUGIN(iluvatar)

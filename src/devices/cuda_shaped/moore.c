@@ -1,7 +1,7 @@
 /* Moore Threads MUSA. */
 #include "cuda_shaped.h"
 
-static const cuda_shaped_vendor moore = {
+const cuda_shaped_vendor this_vendor = {
     .vendor = "moore",
     .plain_name = "Moore Threads GPU",
     .shapes = {{
@@ -11,5 +11,3 @@ static const cuda_shaped_vendor moore = {
         .attributes = CUDA_ATTRIBUTES,
     }},
 };
-
-CUDA_SHAPED_PLUGIN(moore)

@@ -1,10 +1,8 @@
 /* QY (Denglin), whose libcurt has the CUDA runtime's names. No driver library is known. */
 #include "cuda_shaped.h"
 
-static const cuda_shaped_vendor qy = {
+const cuda_shaped_vendor this_vendor = {
     .vendor = "qy",
     .plain_name = "QY GPU",
     .shapes = {{.prefix = "cuda", .attributes = CUDA_ATTRIBUTES}},
 };
-
-CUDA_SHAPED_PLUGIN(qy)

@@ -155,7 +155,7 @@ static int current_device(void) {
 
 static infiniStatus_t synchronize(void *device UNUSED) { return CALL(cuCtxSynchronize); }
 
-infiniStatus_t infinirtPluginInit(const infinirtHost_t *host, const infinirtPlugin_t **plugin) {
+static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
     static infinirtPlugin_t table = {
         .struct_size = sizeof table,
         .abi = INFINIRT_PLUGIN_ABI,
@@ -168,7 +168,6 @@ infiniStatus_t infinirtPluginInit(const infinirtHost_t *host, const infinirtPlug
         .current_device = current_device,
         .utilization = nvidia_utilization,
     };
-    plugin_host = host;
     library driver;
     TRY(vendor_open("nvidia", NULL, accept_driver, &driver));
     nvidia_add_streams(&table);
@@ -179,3 +178,5 @@ infiniStatus_t infinirtPluginInit(const infinirtHost_t *host, const infinirtPlug
     *plugin = &table;
     return PLUGIN_OK;
 }
+
+PLUGIN_ENTRY(start_plugin)

@@ -6,9 +6,6 @@
 #include "common/cuda_family.h"
 #include "cuda_shaped.h"
 
-enum { CUDA_LIST_END = 0, HIP_LIST_END = 3 };
-
-static const cuda_shaped_vendor *self;
 static const cuda_shape *shape;
 static _Atomic launch_list_end launch_end;
 
@@ -174,14 +171,14 @@ static bool calls_600_not_ready(void) {
 
 static bool accept_runtime(library *runtime) {
     void *address;
-    shape = self->shapes;
+    shape = this_vendor.shapes;
     if (shape[1].prefix && !symbol_bind(runtime->handle, shape->prefix, "SetDevice", &address)) {
         ++shape;
     }
     adapter_unbind();
     facts = (struct runtime_facts){
-        .vendor = self->vendor,
-        .plain_name = self->plain_name,
+        .vendor = this_vendor.vendor,
+        .plain_name = this_vendor.plain_name,
         .copy_kinds = {0, 1, 2, 3},
         .event_untimed = CUDA_FAMILY_EVENT_UNTIMED,
         .event_blocking = CUDA_FAMILY_EVENT_BLOCKING,
@@ -200,12 +197,11 @@ static bool accept_runtime(library *runtime) {
     return true;
 }
 
-infiniStatus_t cuda_shaped_init(const cuda_shaped_vendor *table, const infinirtHost_t *host,
-                                const infinirtPlugin_t **plugin) {
-    plugin_host = host;
-    self = table;
+static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
     library runtime;
-    TRY(vendor_open(table->vendor, table->search, accept_runtime, &runtime));
+    TRY(vendor_open(this_vendor.vendor, this_vendor.search, accept_runtime, &runtime));
     *plugin = adapter_start();
     return PLUGIN_OK;
 }
+
+PLUGIN_ENTRY(start_plugin)

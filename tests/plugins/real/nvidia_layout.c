@@ -1,0 +1,5 @@
+#include "nvidia_layout.h"
+
+#include "nvidia/driver_types.h"
+
+const measurement our_layout[] = {MEASUREMENTS};

@@ -1,0 +1,45 @@
+/* The sizes and offsets that the plugin relies on, measured under either set of declarations. */
+#ifndef TESTS_NVIDIA_LAYOUT_H
+#define TESTS_NVIDIA_LAYOUT_H
+
+#include <stddef.h>
+
+typedef struct {
+    const char *name;
+    size_t offset, size;
+} measurement;
+
+#define TYPE(type) {#type, _Alignof(type), sizeof(type)},
+#define FIELD(type, field) {#type "." #field, offsetof(type, field), sizeof(((type *)0)->field)},
+
+/* clang-format off */
+#define MEASUREMENTS \
+    TYPE(CUresult) TYPE(CUdevice) TYPE(CUdevice_attribute) TYPE(CUpointer_attribute) \
+    TYPE(CUfunction_attribute) TYPE(CUjit_option) TYPE(CUmemorytype) \
+    TYPE(CUmemAllocationGranularity_flags) TYPE(CUstreamCaptureMode) TYPE(CUstreamCaptureStatus) \
+    TYPE(CUgraphNodeType) TYPE(CUcontext) TYPE(CUstream) TYPE(CUevent) TYPE(CUmodule) \
+    TYPE(CUfunction) TYPE(CUgraph) TYPE(CUgraphNode) TYPE(CUgraphExec) TYPE(CUuserObject) \
+    TYPE(CUdeviceptr) TYPE(CUmemGenericAllocationHandle) TYPE(cuuint64_t) \
+    TYPE(CUgraphExecUpdateResultInfo) \
+    TYPE(CUmemAllocationProp) FIELD(CUmemAllocationProp, type) \
+    FIELD(CUmemAllocationProp, location.type) FIELD(CUmemAllocationProp, location.id) \
+    TYPE(CUmemAccessDesc) FIELD(CUmemAccessDesc, location) FIELD(CUmemAccessDesc, flags) \
+    TYPE(CUDA_MEMCPY2D) SIDES(CUDA_MEMCPY2D) FIELD(CUDA_MEMCPY2D, srcPitch) \
+    FIELD(CUDA_MEMCPY2D, dstPitch) FIELD(CUDA_MEMCPY2D, WidthInBytes) FIELD(CUDA_MEMCPY2D, Height) \
+    TYPE(CUDA_MEMCPY3D) SIDES(CUDA_MEMCPY3D) \
+    TYPE(CUlaunchAttribute) FIELD(CUlaunchAttribute, id) \
+    FIELD(CUlaunchAttribute, value.programmaticStreamSerializationAllowed) \
+    TYPE(CUlaunchConfig) FIELD(CUlaunchConfig, gridDimX) FIELD(CUlaunchConfig, gridDimY) \
+    FIELD(CUlaunchConfig, gridDimZ) FIELD(CUlaunchConfig, blockDimX) \
+    FIELD(CUlaunchConfig, blockDimY) FIELD(CUlaunchConfig, blockDimZ) \
+    FIELD(CUlaunchConfig, sharedMemBytes) FIELD(CUlaunchConfig, hStream) \
+    FIELD(CUlaunchConfig, attrs) FIELD(CUlaunchConfig, numAttrs)
+
+#define SIDES(type) \
+    FIELD(type, srcMemoryType) FIELD(type, srcHost) FIELD(type, srcDevice) \
+    FIELD(type, dstMemoryType) FIELD(type, dstHost) FIELD(type, dstDevice)
+/* clang-format on */
+
+extern const measurement our_layout[];
+
+#endif
