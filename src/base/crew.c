@@ -18,18 +18,22 @@ enum {
     SURPLUS_LIFE_NS = 1000000000
 };
 
-typedef struct rt_worker {
-    atomic_uint called; /* set once the fields below say what for */
-    unsigned seat;
+typedef struct {
+    unsigned seat, seats_wanted;
     int caller_cpu;
     rt_errand errand;
+} assignment;
+
+typedef struct rt_worker {
+    atomic_uint called; /* set once `task` says what for */
+    assignment task;
     struct rt_worker *next_asleep;
 } rt_worker;
 
 RT_GLOBAL_MUTEX(crew_lock);
 static struct {
     rt_worker *asleep;
-    unsigned threads, wanted;
+    unsigned threads;
     uint64_t retry_start_at;
     bool seat_taken[MAX_THREADS + 1]; /* from 1 */
 } crew;
@@ -132,7 +136,6 @@ static unsigned take_seat(void) {
 static void free_seat(unsigned seat) {
     if (seat != NO_SEAT) {
         crew.seat_taken[seat] = false;
-        crew.wanted = 0;
         shown.seated = RT_MIN(RT_PEEK(shown.seated), seat - 1);
     }
 }
@@ -140,14 +143,11 @@ static void free_seat(unsigned seat) {
 static void *work(void *worker);
 
 /* Wakes or starts a worker. Called with the lock held, which it releases. */
-static bool call_worker(unsigned seat, rt_errand errand) {
-    rt_worker call = {.called = 1, .seat = seat, .caller_cpu = sched_getcpu(), .errand = errand};
+static bool call_worker(assignment task) {
     rt_worker *worker = crew.asleep;
     if (worker) {
         crew.asleep = worker->next_asleep;
-        worker->seat = call.seat;
-        worker->caller_cpu = call.caller_cpu;
-        worker->errand = call.errand;
+        worker->task = task;
         worker->called = 1;
         crew_lock_release();
         rt_futex_wake(&worker->called);
@@ -158,7 +158,7 @@ static bool call_worker(unsigned seat, rt_errand errand) {
     crew_lock_release();
     worker = may_start ? malloc(sizeof *worker) : NULL;
     if (worker) {
-        *worker = call;
+        *worker = (rt_worker){.called = 1, .task = task};
         if (rt_thread_start(work, worker) == 0) {
             return true;
         }
@@ -166,7 +166,7 @@ static bool call_worker(unsigned seat, rt_errand errand) {
     }
     crew_lock_acquire();
     crew.threads--;
-    free_seat(seat);
+    free_seat(task.seat);
     if (may_start) {
         crew.retry_start_at = rt_now_ns() + 1000000; /* or every loop would pay for a failure */
     }
@@ -175,22 +175,24 @@ static bool call_worker(unsigned seat, rt_errand errand) {
 }
 
 /* Wakes one worker only; each passes the call on to two more. */
-static bool fill_seat(unsigned wanted) {
+static bool fill_seat(unsigned wanted, int caller_cpu) {
     crew_lock_acquire();
-    crew.wanted = RT_MAX(crew.wanted, wanted);
-    unsigned seat = RT_PEEK(shown.seated) < crew.wanted ? take_seat() : NO_SEAT;
+    unsigned seat = RT_PEEK(shown.seated) < wanted ? take_seat() : NO_SEAT;
     if (seat == NO_SEAT) {
         crew_lock_release();
         return false;
     }
-    return call_worker(seat, (rt_errand){0});
+    return call_worker(
+        (assignment){.seat = seat, .seats_wanted = wanted, .caller_cpu = caller_cpu});
 }
 
-bool rt_crew_summon(unsigned wanted) { return shown.seated < wanted && fill_seat(wanted); }
+bool rt_crew_summon(unsigned wanted) {
+    return shown.seated < wanted && fill_seat(wanted, sched_getcpu());
+}
 
 bool rt_crew_send(rt_errand errand) {
     crew_lock_acquire();
-    return call_worker(NO_SEAT, errand);
+    return call_worker((assignment){.caller_cpu = sched_getcpu(), .errand = errand});
 }
 
 bool rt_crew_is_alert(void) { return RT_PEEK(shown.alert) > 0; }
@@ -257,8 +259,8 @@ static bool sleep_until_called(rt_worker *self) {
 
 /* Works until there is nothing left for this thread. Returns with the lock held. */
 static void serve(unsigned seat, rt_errand errand) {
-    rt_loops_seen seen = {0};
     do {
+        rt_loops_seen seen = {0};
         if (seat != NO_SEAT) {
             shown.alert++;
             errand = search(seat, &seen);
@@ -271,8 +273,8 @@ static void serve(unsigned seat, rt_errand errand) {
             errand.run(errand.argument);
         }
         crew_lock_acquire();
-        /* Whoever set a chore just now may have counted on this worker's seat. */
-        seat = errand.run || shown.chore ? take_seat() : NO_SEAT;
+        /* Whoever set a chore or posted a loop just now may have counted on this worker's seat. */
+        seat = errand.run || shown.chore || rt_loop_is_new(&seen) ? take_seat() : NO_SEAT;
         if (seat != NO_SEAT) {
             crew_lock_release();
         }
@@ -283,11 +285,12 @@ static void *work(void *worker) {
     rt_worker *self = worker;
     rt_thread_settle("infinirt-worker");
     do {
-        move_off(self->caller_cpu);
-        if (self->seat != NO_SEAT && fill_seat(0)) {
-            fill_seat(0);
+        const assignment task = self->task;
+        move_off(task.caller_cpu);
+        for (int i = 0; i < 2 && shown.seated < task.seats_wanted; i++) {
+            fill_seat(task.seats_wanted, task.caller_cpu);
         }
-        serve(self->seat, self->errand);
+        serve(task.seat, task.errand);
     } while (sleep_until_called(self));
     free(self);
     return NULL;

@@ -169,6 +169,15 @@ bool rt_loop_help(unsigned seat, rt_loops_seen *seen) {
     return found;
 }
 
+bool rt_loop_is_new(const rt_loops_seen *seen) {
+    for (unsigned i = 0; i < RT_LOOP_BOARDS; i++) {
+        if (boards[i].epoch != seen->epochs[i]) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool furnish(loop_board *board) {
     size_t count = rt_thread_count();
     size_t size = rt_align_up(count * (sizeof(loop_part) + sizeof(part_totals)), RT_CACHE_SPAN);

@@ -26,5 +26,7 @@ typedef struct {
 
 /* Watches for a moment, and joins the loops that it finds. True if there was a new one. */
 bool rt_loop_help(unsigned seat, rt_loops_seen *seen);
+/* Whether a loop has been posted since. */
+bool rt_loop_is_new(const rt_loops_seen *seen);
 
 #endif

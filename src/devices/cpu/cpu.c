@@ -85,7 +85,7 @@ static infiniStatus_t stream_synchronize(void *device, void *stream) {
 
 static infiniStatus_t stream_query(void *device, void *stream, bool *done) {
     (void)device;
-    *done = !stream || rt_milestone_reached(rt_queue_end(stream));
+    *done = !stream || rt_cpu_queue_is_idle(stream);
     return stream && *done ? rt_queue_report(stream) : RT_OK;
 }
 

@@ -139,7 +139,7 @@ infiniStatus_t rt_cpu_event_record(void *device, void *event, void *stream) {
     event_record record = {0};
     if (queue && !self->timed && !self->carries_failure) {
         record.milestone = rt_queue_end(queue);
-    } else if (queue && (!rt_milestone_reached(rt_queue_end(queue)) || queue->failed)) {
+    } else if (queue && (!rt_cpu_queue_is_idle(queue) || queue->failed)) {
         RT_TRY(queue_record(self, queue, &record));
     } else if (self->timed) {
         record.time_ns = rt_now_ns();

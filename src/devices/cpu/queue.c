@@ -168,7 +168,7 @@ void rt_cpu_queue_retire(void *queue) {
 
 bool rt_cpu_queue_revive(void *retired) {
     rt_queue *queue = retired;
-    if (!rt_milestone_reached(rt_queue_end(queue)) || rt_scheduler_start() != RT_OK) {
+    if (!rt_cpu_queue_is_idle(queue) || rt_scheduler_start() != RT_OK) {
         return false;
     }
     rt_queue_forget_failure(queue);

@@ -101,7 +101,7 @@ static bool try_let_go(rt_queue *queue) {
     if (!rt_spin_try_lock(&queue->append_lock)) {
         return false;
     }
-    bool empty = rt_milestone_reached(rt_queue_end(queue));
+    bool empty = rt_cpu_queue_is_idle(queue);
     queue->attended = !empty;
     rt_spin_unlock(&queue->append_lock);
     return empty;
