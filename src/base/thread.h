@@ -13,7 +13,7 @@ typedef struct {
     struct rt_replay_frame *replay;   /* the innermost replay that this thread is inside */
     struct rt_error *error;
     struct rt_trace_buffer *trace;
-    struct rt_pool_cache *pool_cache;
+    struct rt_stream_cache *pool_cache;
     struct rt_worker *worker;
     unsigned gate_depth; /* quiet calls and brief captures that this thread is inside */
     bool in_callback;    /* a host function or log callback, where calls are refused */

@@ -11,6 +11,10 @@ static rt_tree records;
 static _Atomic uint64_t version;
 static rt_allocation *spares;
 
+/* The record last found for an address, by its hash. */
+enum { GUESS_BITS = 12 };
+static _Atomic(rt_allocation *) guesses[1 << GUESS_BITS];
+
 void rt_registry_lock(void) { pthread_mutex_lock(&lock); }
 void rt_registry_unlock(void) { pthread_mutex_unlock(&lock); }
 
@@ -51,37 +55,44 @@ rt_allocation *rt_record_find(const void *ptr) {
     return record;
 }
 
-static inline rt_allocation_view describe(const void *ptr, uint64_t *state) {
-    for (;;) {
-        rt_allocation *record = rt_record_find(ptr);
-        if (!record) {
-            return (rt_allocation_view){.kind = RT_ALLOCATION_NONE};
+/* False if the record does not cover the address, or changed while it was read. */
+static inline bool read_record(rt_allocation *record, uintptr_t address, rt_allocation_view *view,
+                               uint64_t *state) {
+    *state = rt_record_state(record);
+    rt_allocation_kind kind = (rt_allocation_kind)(*state & RT_STATE_KIND);
+    rt_device *device = atomic_load_explicit(&record->device, memory_order_acquire);
+    uintptr_t base = rt_record_base(record);
+    size_t size = atomic_load_explicit(&record->size, memory_order_acquire);
+    size_t extent = rt_record_extent(record);
+    if (address - base >= extent || kind == RT_ALLOCATION_NONE ||
+        rt_record_state(record) != *state) {
+        return false;
+    }
+    bool unused = kind == RT_ALLOCATION_FREED || address - base >= size;
+    view->kind = unused ? RT_ALLOCATION_FREED : kind;
+    view->device = device;
+    view->base = base;
+    view->size = unused ? extent : size;
+    view->allocation = record;
+    view->serial = *state >> RT_STATE_SERIAL_SHIFT;
+    return true;
+}
+
+static inline void describe(const void *ptr, rt_allocation_view *view, uint64_t *state) {
+    _Atomic(rt_allocation *) *guess = &guesses[rt_hash((uintptr_t)ptr >> 8, GUESS_BITS)];
+    rt_allocation *record = atomic_load_explicit(guess, memory_order_acquire);
+    while (!record || !read_record(record, (uintptr_t)ptr, view, state)) {
+        if (!(record = rt_record_find(ptr))) {
+            *view = (rt_allocation_view){.kind = RT_ALLOCATION_NONE};
+            return;
         }
-        *state = rt_record_state(record);
-        rt_allocation_view view = {
-            .kind = (rt_allocation_kind)(*state & RT_STATE_KIND),
-            .device = atomic_load_explicit(&record->device, memory_order_acquire),
-            .base = rt_record_base(record),
-            .size = atomic_load_explicit(&record->size, memory_order_acquire),
-            .allocation = record,
-            .serial = *state >> RT_STATE_SERIAL_SHIFT};
-        uintptr_t offset = (uintptr_t)ptr - view.base;
-        size_t extent = rt_record_extent(record);
-        if (rt_record_state(record) != *state || view.kind == RT_ALLOCATION_NONE ||
-            offset >= extent) {
-            continue; /* it was freed, split or joined meanwhile */
-        }
-        if (view.kind == RT_ALLOCATION_FREED || offset >= view.size) {
-            view.kind = RT_ALLOCATION_FREED;
-            view.size = extent;
-        }
-        return view;
+        atomic_store_explicit(guess, record, memory_order_release);
     }
 }
 
-rt_allocation_view rt_allocation_find(const void *ptr) {
+void rt_allocation_describe(const void *ptr, rt_allocation_view *view) {
     uint64_t state = 0;
-    return describe(ptr, &state);
+    describe(ptr, view, &state);
 }
 
 rt_allocation_view rt_allocation_watch(const void *ptr) {
@@ -108,7 +119,8 @@ static infiniStatus_t fail_freed(uintptr_t address) {
 }
 
 infiniStatus_t rt_record_find_start(const void *ptr, rt_allocation **record, uint64_t *state) {
-    rt_allocation_view view = describe(ptr, state);
+    rt_allocation_view view;
+    describe(ptr, &view, state);
     RT_REQUIRE(view.kind != RT_ALLOCATION_NONE, INFINI_STATUS_BAD_PARAM,
                "%p is not an allocation of this library, or has already been freed", ptr);
     if (view.kind == RT_ALLOCATION_FREED) {

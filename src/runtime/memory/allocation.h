@@ -25,7 +25,14 @@ typedef struct {
 } rt_allocation_view;
 
 /* Describes the allocation that holds `ptr`. */
-rt_allocation_view rt_allocation_find(const void *ptr);
+void rt_allocation_describe(const void *ptr, rt_allocation_view *view);
+
+static inline rt_allocation_view rt_allocation_find(const void *ptr) {
+    rt_allocation_view view;
+    rt_allocation_describe(ptr, &view);
+    return view;
+}
+
 /* The same, and from now on freeing that allocation raises rt_free_epoch. */
 rt_allocation_view rt_allocation_watch(const void *ptr);
 /* False once it has been freed, even if the address is in use again. */

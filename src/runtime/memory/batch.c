@@ -28,9 +28,8 @@ typedef struct {
 } batch;
 
 static infiniStatus_t describe(batch *b, const infinirtCopy_t *copy, rt_transfer *transfer) {
-    *transfer = (rt_transfer){
-        .dst = copy->dst, .src = copy->src, .shape = rt_one_row(copy->size), .kind = b->kind};
-    return rt_locate_transfer(b->locators, b->stream->device, transfer);
+    rt_transfer_init(transfer, copy->dst, copy->src, rt_one_row(copy->size), b->kind);
+    return rt_locate_transfer(b->locators, transfer);
 }
 
 /* Whether a kernel on the stream's device can use this side where it is. */

@@ -6,9 +6,9 @@
 
 enum { SPINS_BEFORE_YIELD = 200 };
 
-void rt_cache_lock_contended(rt_stream_cache *cache) {
-    for (unsigned spins = 0; atomic_load_explicit(&cache->locked, memory_order_relaxed) ||
-                             atomic_exchange_explicit(&cache->locked, true, memory_order_acquire);
+void rt_cache_lock(rt_stream_cache *cache) {
+    for (unsigned spins = 0;
+         atomic_load_explicit(&cache->locked, memory_order_relaxed) || !rt_cache_try_lock(cache);
          spins++) {
         if (spins > SPINS_BEFORE_YIELD) {
             sched_yield();
@@ -57,14 +57,14 @@ static rt_stream_cache *adopt_thread_cache(rt_pool *pool) {
 
 infiniStatus_t rt_cache_of(rt_pool *pool, rt_stream *stream, rt_stream_cache **cache) {
     bool plain = rt_stream_is_plain(stream);
-    *cache = plain ? (void *)rt_thread.pool_cache : stream->cache;
+    *cache = plain ? rt_thread.pool_cache : stream->cache;
     if (*cache) {
         return RT_OK;
     }
     pthread_mutex_lock(&pool->lock);
     if (plain) {
         *cache = adopt_thread_cache(pool);
-        rt_thread.pool_cache = (void *)*cache;
+        rt_thread.pool_cache = *cache;
     } else if (!(*cache = stream->cache)) {
         stream->cache = *cache = create(pool, stream, 0);
     }
@@ -110,11 +110,9 @@ void rt_cache_put(rt_pool *pool, rt_stream_cache *cache, rt_allocation *block, u
     }
 }
 
-void rt_cache_flush(rt_pool *pool, rt_stream_cache *cache) {
-    rt_allocation *blocks = NULL;
-    rt_cache_lock(cache);
-    count_locked(pool, cache);
-    for (size_t bin = 0; cache->has_parked && bin < RT_BIN_COUNT; bin++) {
+static rt_allocation *take_parked(rt_stream_cache *cache, size_t doubling, rt_allocation *blocks) {
+    cache->has_parked[doubling] = false;
+    for (size_t bin = doubling * 8; bin < doubling * 8 + 8; bin++) {
         while (cache->parked[bin]) {
             rt_allocation *block = cache->parked[bin];
             cache->parked[bin] = block->next;
@@ -123,13 +121,32 @@ void rt_cache_flush(rt_pool *pool, rt_stream_cache *cache) {
             blocks = block;
         }
     }
-    cache->has_parked = false;
+    return blocks;
+}
+
+static void flush_from(rt_pool *pool, rt_stream_cache *cache, size_t least_size) {
+    size_t extent = 0;
+    rt_allocation *blocks = NULL;
+    rt_cache_lock(cache);
+    count_locked(pool, cache);
+    for (size_t doubling = rt_size_class(least_size, &extent) / 8;
+         doubling < RT_COUNT(cache->has_parked); doubling++) {
+        if (cache->has_parked[doubling]) {
+            blocks = take_parked(cache, doubling, blocks);
+        }
+    }
     rt_cache_unlock(cache);
     while (blocks) {
         rt_allocation *block = blocks;
         blocks = block->next;
         rt_cache_put(pool, cache, block, block->ticket);
     }
+}
+
+void rt_cache_flush(rt_pool *pool, rt_stream_cache *cache) { flush_from(pool, cache, 1); }
+
+void rt_cache_flush_large(rt_pool *pool, rt_stream_cache *cache) {
+    flush_from(pool, cache, RT_LARGEST_SMALL_BLOCK + 1);
 }
 
 void rt_cache_settle(rt_pool *pool, rt_stream_cache *cache) {

@@ -15,15 +15,15 @@
 
 /* Eight size classes for each doubling, up to the largest request. */
 enum { RT_LARGEST_SIZE_BITS = 46, RT_BIN_COUNT = (RT_LARGEST_SIZE_BITS - 10) * 8 };
-enum { RT_RECENT_BITS = 9, RT_BIN_SEARCH_DEPTH = 8 };
+enum { RT_RECENT_BITS = 9, RT_MISSED_BITS = 8, RT_BIN_SEARCH_DEPTH = 8 };
 
 typedef struct rt_stream_cache {
     /* Under `locked`. */
     _Alignas(64) atomic_bool locked;
-    bool has_parked;
     ptrdiff_t live_change, peak_change; /* since the pool last counted them */
     _Atomic uint64_t latest;            /* the newest ticket; may be read with no lock */
     const _Atomic uint64_t *epoch;
+    bool has_parked[RT_BIN_COUNT / 8]; /* for each doubling */
     rt_allocation *parked[RT_BIN_COUNT];
     _Atomic(rt_allocation *) recent[1 << RT_RECENT_BITS]; /* guesses, by address */
     rt_grant followed[RT_MAX_GRANTS - 1];                 /* other streams that it has waited for */
@@ -32,6 +32,8 @@ typedef struct rt_stream_cache {
     /* Under the pool's lock. */
     rt_free_set pending;
     uint64_t settled;
+    size_t missed[1 << RT_MISSED_BITS]; /* large sizes that were not parked, by hash */
+    unsigned repeats;                   /* how long those have kept coming back */
 
     /* Under `fence_lock`, which is taken with no other lock held. */
     pthread_mutex_t fence_lock;
@@ -45,13 +47,13 @@ typedef struct rt_stream_cache {
     struct rt_stream_cache *next;
 } rt_stream_cache;
 
-void rt_cache_lock_contended(rt_stream_cache *cache);
+#define RT_ALWAYS_INLINE __attribute__((always_inline)) static inline
 
-static inline void rt_cache_lock(rt_stream_cache *cache) {
-    if (RT_UNLIKELY(atomic_exchange_explicit(&cache->locked, true, memory_order_acquire))) {
-        rt_cache_lock_contended(cache);
-    }
+static inline bool rt_cache_try_lock(rt_stream_cache *cache) {
+    return RT_LIKELY(!atomic_exchange_explicit(&cache->locked, true, memory_order_acquire));
 }
+
+void rt_cache_lock(rt_stream_cache *cache);
 
 static inline void rt_cache_unlock(rt_stream_cache *cache) {
     atomic_store_explicit(&cache->locked, false, memory_order_release);
@@ -68,7 +70,7 @@ static inline unsigned rt_size_class(size_t size, size_t *extent) {
 }
 
 static inline _Atomic(rt_allocation *) *rt_cache_guess(rt_stream_cache *cache, uintptr_t base) {
-    return &cache->recent[(base * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - RT_RECENT_BITS)];
+    return &cache->recent[rt_hash(base, RT_RECENT_BITS)];
 }
 
 /* The cache is locked. */
@@ -78,16 +80,18 @@ static inline uint64_t rt_cache_ticket(rt_stream_cache *cache) {
     return ticket;
 }
 
-/* A parked block of this size, now live; or NULL. */
-static inline void *rt_cache_unpark(rt_stream_cache *cache, size_t size) {
+/* Hands out a parked block of this size. It gives up if another thread has the lock. */
+RT_ALWAYS_INLINE bool rt_cache_unpark(rt_stream_cache *cache, size_t size, void **ptr) {
     size_t extent = 0;
     rt_allocation **link = &cache->parked[rt_size_class(size, &extent)];
-    rt_cache_lock(cache);
+    if (!rt_cache_try_lock(cache)) {
+        return false;
+    }
     rt_allocation *block = *link;
     for (int depth = 1; RT_UNLIKELY(!block || rt_record_extent(block) != extent); depth++) {
         if (!block || depth == RT_BIN_SEARCH_DEPTH) {
             rt_cache_unlock(cache);
-            return NULL;
+            return false;
         }
         link = &block->next;
         block = *link;
@@ -99,12 +103,15 @@ static inline void *rt_cache_unpark(rt_stream_cache *cache, size_t size) {
     uintptr_t base = rt_record_base(block);
     atomic_store_explicit(rt_cache_guess(cache, base), block, memory_order_release);
     rt_cache_unlock(cache);
-    return (void *)base;
+    *ptr = (void *)base;
+    return true;
 }
 
-/* Frees `block` if it is this cache's live block at `ptr`. */
-static inline bool rt_cache_park(rt_stream_cache *cache, rt_allocation *block, const void *ptr) {
-    rt_cache_lock(cache);
+/* Frees `block` if it is this cache's live block at `ptr`. It gives up likewise. */
+RT_ALWAYS_INLINE bool rt_cache_park(rt_stream_cache *cache, rt_allocation *block, const void *ptr) {
+    if (!rt_cache_try_lock(cache)) {
+        return false;
+    }
     bool own = atomic_load_explicit(&block->cache, memory_order_relaxed) == cache;
     uint64_t state = rt_record_state(block);
     bool parks = own && rt_record_base(block) == (uintptr_t)ptr &&
@@ -117,7 +124,7 @@ static inline bool rt_cache_park(rt_stream_cache *cache, rt_allocation *block, c
         block->ticket = rt_cache_ticket(cache);
         block->next = cache->parked[block->bin];
         cache->parked[block->bin] = block;
-        cache->has_parked = true;
+        cache->has_parked[block->bin / 8] = true;
         cache->live_change -= (ptrdiff_t)rt_record_extent(block);
     }
     rt_cache_unlock(cache);

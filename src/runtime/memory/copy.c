@@ -56,17 +56,24 @@ infiniStatus_t rt_transfer_submit(const rt_transfer *transfer, rt_stream *stream
     return rt_transfer_enqueue(transfer, stream);
 }
 
-static infiniStatus_t copy_async(void *dst, const void *src, rt_shape shape,
-                                 infinirtMemcpyKind_t kind, infinirtStream_t handle) {
+static infiniStatus_t locate_for(rt_stream *stream, rt_locator locators[2], rt_transfer *transfer) {
+    rt_locator_init(&locators[0], stream);
+    rt_locator_init(&locators[1], stream);
+    return rt_locate_transfer(locators, transfer);
+}
+
+static inline infiniStatus_t copy_async(void *dst, const void *src, rt_shape shape,
+                                        infinirtMemcpyKind_t kind, infinirtStream_t handle) {
     rt_stream *stream = NULL;
     RT_TRY(rt_check_kind(kind));
     RT_TRY(rt_stream_find(handle, &stream));
     if (shape.width == 0 || shape.height == 0) {
         return RT_OK;
     }
-    rt_transfer transfer = {.dst = dst, .src = src, .shape = shape, .kind = kind};
-    rt_locator locators[2] = {{.stream = stream}, {.stream = stream}};
-    RT_TRY(rt_locate_transfer(locators, stream->device, &transfer));
+    rt_transfer transfer;
+    rt_locator locators[2];
+    rt_transfer_init(&transfer, dst, src, shape, kind);
+    RT_TRY(locate_for(stream, locators, &transfer));
     return rt_transfer_submit(&transfer, stream);
 }
 
@@ -92,9 +99,10 @@ static infiniStatus_t copy_now(void *dst, const void *src, size_t size, infinirt
     if (size == 0) {
         return RT_OK;
     }
-    rt_transfer transfer = {.dst = dst, .src = src, .shape = rt_one_row(size), .kind = kind};
-    rt_locator locators[2] = {{0}};
-    RT_TRY(rt_locate_transfer(locators, rt_current_device(), &transfer));
+    rt_transfer transfer;
+    rt_locator locators[2];
+    rt_transfer_init(&transfer, dst, src, rt_one_row(size), kind);
+    RT_TRY(locate_for(NULL, locators, &transfer));
     rt_range_guard guard = atomic_load(&rt_blocking_range_guard);
     if (RT_UNLIKELY(guard)) {
         RT_TRY(guard(dst, size));

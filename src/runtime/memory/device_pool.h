@@ -48,11 +48,14 @@ infiniStatus_t rt_cache_of(rt_pool *pool, rt_stream *stream, rt_stream_cache **c
 infiniStatus_t rt_cache_of_orphans(rt_pool *pool, rt_stream_cache **cache);
 /* Stops the cache that lent a live block from taking it back, unless it has left `state`. */
 void rt_cache_recall(rt_allocation *block, uint64_t state);
-/* The pool is locked for these three. They count the cache's changes to the live bytes; also move
- * its parked blocks to the heap; and make its finished frees idle. */
+/* The pool is locked for the rest. This one counts the cache's changes to the live bytes. */
 void rt_cache_count(rt_pool *pool, rt_stream_cache *cache);
+/* These also move parked blocks to the heap. */
 void rt_cache_flush(rt_pool *pool, rt_stream_cache *cache);
+void rt_cache_flush_large(rt_pool *pool, rt_stream_cache *cache);
+/* Makes its finished frees idle. */
 void rt_cache_settle(rt_pool *pool, rt_stream_cache *cache);
+/* Gives the heap a block that was freed on the cache's stream. */
 void rt_cache_put(rt_pool *pool, rt_stream_cache *cache, rt_allocation *block, uint64_t ticket);
 
 /* order.c: learning which frees have finished. The pool is not locked. */

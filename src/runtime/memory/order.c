@@ -119,7 +119,8 @@ static void record_fence(rt_pool *pool, rt_stream_cache *cache) {
 /* A CPU queue that is full would block a record, so other threads only ask whether it is idle. */
 static void probe_cpu_queue(rt_pool *pool, rt_stream_cache *cache, bool wait) {
     uint64_t ticket = close_epoch(pool, cache);
-    if (ticket && (wait ? rt_stream_drain(cache->stream) == RT_OK : rt_cpu_is_idle())) {
+    if (ticket && (wait ? rt_stream_drain(cache->stream) == RT_OK
+                        : rt_cpu_queue_is_idle(cache->stream->native))) {
         raise_to(&cache->done, ticket);
     }
 }

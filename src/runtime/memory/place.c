@@ -1,17 +1,11 @@
 /* Where the memory of a copy or fill lives, and whether it may be used. */
 #include "runtime/memory/transfer.h"
 
-infiniStatus_t rt_check_kind(infinirtMemcpyKind_t kind) {
-    RT_REQUIRE((unsigned)kind <= INFINIRT_MEMCPY_D2D, INFINI_STATUS_BAD_PARAM,
-               "unknown kind of copy %d", (int)kind);
-    return RT_OK;
-}
-
 /* An operation may run after the host has freed its buffers in stream order, or into its graph. */
 static bool is_inside_operation(void) { return rt_thread.running || rt_thread.replay; }
 
-static infiniStatus_t check_use(const rt_locator *locator, const char *name, const void *ptr,
-                                size_t size) {
+RT_COLD static infiniStatus_t check_use(const rt_locator *locator, const char *name,
+                                        const void *ptr, size_t size) {
     const rt_allocation_view *view = &locator->last;
     rt_sink *sink = locator->stream ? rt_stream_sink(locator->stream) : NULL;
     if (view->kind == RT_ALLOCATION_PLACEHOLDER) {
@@ -34,14 +28,14 @@ static infiniStatus_t check_use(const rt_locator *locator, const char *name, con
     return RT_OK;
 }
 
-infiniStatus_t rt_locate(rt_locator *locator, const char *name, const void *ptr, size_t size,
-                         rt_device *assumed, rt_place *place) {
+static inline infiniStatus_t locate(rt_locator *locator, const char *name, const void *ptr,
+                                    size_t size, rt_device *assumed, rt_place *place) {
     RT_REQUIRE(ptr, INFINI_STATUS_NULL_POINTER, "`%s` is NULL", name);
     RT_REQUIRE(size <= UINTPTR_MAX - (uintptr_t)ptr, INFINI_STATUS_BAD_PARAM,
                "%zu bytes at `%s` (%p) go past the last address", size, name, ptr);
     rt_allocation_view *view = &locator->last;
     if ((uintptr_t)ptr - view->base >= view->size || view->kind == RT_ALLOCATION_FREED) {
-        *view = rt_allocation_find(ptr);
+        rt_allocation_describe(ptr, view);
     }
     *place = (rt_place){assumed, false};
     if (view->kind == RT_ALLOCATION_NONE) {
@@ -59,6 +53,11 @@ infiniStatus_t rt_locate(rt_locator *locator, const char *name, const void *ptr,
     return RT_OK;
 }
 
+infiniStatus_t rt_locate(rt_locator *locator, const char *name, const void *ptr, size_t size,
+                         rt_device *assumed, rt_place *place) {
+    return locate(locator, name, ptr, size, assumed, place);
+}
+
 static infiniStatus_t check_side(const char *name, const void *ptr, rt_place place,
                                  bool on_device) {
     RT_REQUIRE(on_device || rt_is_cpu(place.device), INFINI_STATUS_BAD_PARAM,
@@ -67,17 +66,17 @@ static infiniStatus_t check_side(const char *name, const void *ptr, rt_place pla
     return RT_OK;
 }
 
-infiniStatus_t rt_locate_transfer(rt_locator locators[2], rt_device *device,
-                                  rt_transfer *transfer) {
+infiniStatus_t rt_locate_transfer(rt_locator locators[2], rt_transfer *transfer) {
+    rt_device *device = locators->stream ? locators->stream->device : rt_current_device();
     const rt_shape *shape = &transfer->shape;
     bool to_device = transfer->kind == INFINIRT_MEMCPY_H2D || transfer->kind == INFINIRT_MEMCPY_D2D;
     bool from_device = transfer->kind >= INFINIRT_MEMCPY_D2H;
     rt_place *to = &transfer->to;
     rt_place *from = &transfer->from;
-    RT_TRY(rt_locate(&locators[0], "dst", transfer->dst, rt_span(shape, shape->dst_pitch),
-                     to_device ? device : &rt_cpu, to));
-    RT_TRY(rt_locate(&locators[1], "src", transfer->src, rt_span(shape, shape->src_pitch),
-                     from_device ? device : &rt_cpu, from));
+    RT_TRY(locate(&locators[0], "dst", transfer->dst, rt_span(shape, shape->dst_pitch),
+                  to_device ? device : &rt_cpu, to));
+    RT_TRY(locate(&locators[1], "src", transfer->src, rt_span(shape, shape->src_pitch),
+                  from_device ? device : &rt_cpu, from));
     RT_TRY(check_side("dst", transfer->dst, *to, to_device));
     RT_TRY(check_side("src", transfer->src, *from, from_device));
     /* Another library's memory is more likely the vendor's of the side that we know. */

@@ -19,8 +19,32 @@ static inline infiniStatus_t find_capture(rt_stream *stream, bool *capturing) {
 
 /* NULL before the first use. */
 static inline rt_stream_cache *cache_if_any(rt_stream *stream) {
-    return rt_stream_is_plain(stream) ? (void *)rt_thread.pool_cache
+    return rt_stream_is_plain(stream) ? rt_thread.pool_cache
                                       : atomic_load_explicit(&stream->cache, memory_order_acquire);
+}
+
+/* The cache of a CPU stream for which a call has nothing else to do; or NULL. It lets the warm path
+ * make no call at all. */
+RT_ALWAYS_INLINE rt_stream_cache *cache_for_shortcut(infinirtStream_t handle) {
+    if (RT_UNLIKELY(!atomic_load_explicit(&rt_entry_is_plain, memory_order_acquire) ||
+                    rt_thread.in_callback || rt_thread.running)) {
+        return NULL;
+    }
+    rt_stream *stream =
+        handle ? rt_handle_peek(handle, RT_HANDLE_STREAM) : rt_current_device()->default_stream;
+    return stream && rt_is_cpu(stream->device) && !rt_stream_sink(stream) ? cache_if_any(stream)
+                                                                          : NULL;
+}
+
+RT_ALWAYS_INLINE bool unpark(rt_stream_cache *cache, size_t size, void **ptr) {
+    return RT_LIKELY(cache && size - 1 < LARGEST_REQUEST) && rt_cache_unpark(cache, size, ptr);
+}
+
+RT_ALWAYS_INLINE bool park_guessed(rt_stream_cache *cache, const void *ptr) {
+    rt_allocation *guess =
+        cache ? atomic_load_explicit(rt_cache_guess(cache, (uintptr_t)ptr), memory_order_acquire)
+              : NULL;
+    return RT_LIKELY(guess) && rt_cache_park(cache, guess, ptr);
 }
 
 static void put_back(rt_pool *pool, rt_stream_cache *cache, rt_allocation *block, uint64_t ticket) {
@@ -66,16 +90,14 @@ allocate_from_heap(void **ptr, size_t size, rt_stream *stream, bool capturing) {
 static inline infiniStatus_t allocate_on(void **ptr, size_t size, rt_stream *stream) {
     bool capturing = false;
     RT_TRY(find_capture(stream, &capturing));
-    rt_stream_cache *cache = cache_if_any(stream);
-    if (RT_LIKELY(cache && !capturing && size - 1 < LARGEST_REQUEST) &&
-        RT_LIKELY(*ptr = rt_cache_unpark(cache, size))) {
+    if (!capturing && unpark(cache_if_any(stream), size, ptr)) {
         return RT_OK;
     }
     return size ? allocate_from_heap(ptr, size, stream, capturing) : RT_OK;
 }
 
-__attribute__((always_inline)) static inline infiniStatus_t
-allocate(void **ptr, size_t size, infinirtStream_t handle, bool temporary) {
+__attribute__((noinline)) static infiniStatus_t allocate(void **ptr, size_t size,
+                                                         infinirtStream_t handle, bool temporary) {
     RT_REQUIRE_POINTER(ptr);
     *ptr = NULL;
     rt_stream *stream = NULL;
@@ -190,30 +212,34 @@ __attribute__((noinline)) static infiniStatus_t free_unparked(void *ptr, rt_stre
     return status;
 }
 
-static inline infiniStatus_t free_async(void *ptr, infinirtStream_t handle) {
+__attribute__((noinline)) static infiniStatus_t free_async(void *ptr, infinirtStream_t handle) {
     rt_stream *stream = NULL;
     bool capturing = false;
     RT_TRY(rt_stream_find(handle, &stream));
     RT_TRY(find_capture(stream, &capturing));
-    rt_stream_cache *cache = cache_if_any(stream);
-    if (RT_LIKELY(cache && !capturing)) {
-        rt_allocation *guess =
-            atomic_load_explicit(rt_cache_guess(cache, (uintptr_t)ptr), memory_order_acquire);
-        if (RT_LIKELY(guess && rt_cache_park(cache, guess, ptr))) {
-            return RT_OK;
-        }
+    if (!capturing && park_guessed(cache_if_any(stream), ptr)) {
+        return RT_OK;
     }
     return ptr ? free_unparked(ptr, stream, capturing) : RT_OK;
 }
 
 infiniStatus_t infinirtMallocAsync(void **ptr, size_t size, infinirtStream_t stream) {
+    if (RT_LIKELY(ptr && unpark(cache_for_shortcut(stream), size, ptr))) {
+        return RT_OK;
+    }
     RT_ENTRY(allocate(ptr, size, stream, false));
 }
 
 infiniStatus_t infinirtMallocTemp(void **ptr, size_t size, infinirtStream_t stream) {
+    if (RT_LIKELY(ptr && unpark(cache_for_shortcut(stream), size, ptr))) {
+        return RT_OK;
+    }
     RT_ENTRY(allocate(ptr, size, stream, true));
 }
 
 infiniStatus_t infinirtFreeAsync(void *ptr, infinirtStream_t stream) {
+    if (RT_LIKELY(park_guessed(cache_for_shortcut(stream), ptr))) {
+        return RT_OK;
+    }
     RT_ENTRY(free_async(ptr, stream));
 }

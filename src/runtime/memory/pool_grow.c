@@ -10,6 +10,8 @@ enum {
     LEAST_SLACK = 16 << 20,
     /* Up to here small blocks get new memory sooner than undo the parking of others. */
     SMALL_PARKING_BYTES = 8 << 20,
+    /* More than a model has layers, each of which asks for the same sizes. */
+    LEAST_REPEATS = 256,
     /* What a pool with no virtual memory must be able to win by waiting for its stream. */
     LEAST_WORTH_WAITING = 32 << 20
 };
@@ -44,10 +46,25 @@ static bool small_blocks_may_spread(const search *s) {
            s->pool->heap.small_reserved_bytes < SMALL_PARKING_BYTES;
 }
 
+/* Parked blocks don't merge, so a large block that is placed around them scatters the heap. But
+ * sizes that take turns would then undo each other's parking for ever. */
+static bool sizes_repeat(const search *s) {
+    rt_stream_cache *cache = s->cache;
+    size_t *missed = &cache->missed[rt_hash(s->request.extent, RT_MISSED_BITS)];
+    cache->repeats = *missed == s->request.extent ? RT_MIN(cache->repeats + 1, 2 * LEAST_REPEATS)
+                                                  : cache->repeats / 2;
+    *missed = s->request.extent;
+    return cache->repeats >= LEAST_REPEATS;
+}
+
 /* With no call to the device. It succeeds without a block if there is no room. */
 static infiniStatus_t take_nearby(search *s) {
     rt_heap *heap = &s->pool->heap;
-    rt_cache_count(s->pool, s->cache);
+    if (s->request.extent > RT_LARGEST_SMALL_BLOCK && !sizes_repeat(s)) {
+        rt_cache_flush_large(s->pool, s->cache);
+    } else {
+        rt_cache_count(s->pool, s->cache);
+    }
     rt_cache_settle(s->pool, s->cache);
     rt_allocation *first = rt_heap_best_fit(heap, &s->request);
     if (!first && small_blocks_may_spread(s)) {

@@ -152,10 +152,17 @@ static infiniStatus_t copy_between_gpus(const rt_transfer *row) {
     return status;
 }
 
+static infiniStatus_t copy_row_now(const rt_transfer *row) {
+    return is_between_gpus(row) ? copy_between_gpus(row) : copy_on_one_device(row);
+}
+
 infiniStatus_t rt_transfer_now(const rt_transfer *transfer) {
+    if (transfer->shape.height == 1) {
+        return copy_row_now(transfer);
+    }
     for (size_t index = 0; index < transfer->shape.height; index++) {
         rt_transfer row = row_of(transfer, index);
-        RT_TRY(is_between_gpus(&row) ? copy_between_gpus(&row) : copy_on_one_device(&row));
+        RT_TRY(copy_row_now(&row));
     }
     return RT_OK;
 }

@@ -30,21 +30,42 @@ static inline size_t rt_span(const rt_shape *shape, size_t pitch) {
     return (shape->height - 1) * pitch + shape->width;
 }
 
+/* Its places are yet to be found. */
+static inline void rt_transfer_init(rt_transfer *transfer, void *dst, const void *src,
+                                    rt_shape shape, infinirtMemcpyKind_t kind) {
+    transfer->dst = dst;
+    transfer->src = src;
+    transfer->shape = shape;
+    transfer->kind = kind;
+}
+
 /* place.c */
 
-/* Remembers the last allocation that it found. Starts zeroed but for `stream`. */
+/* Remembers the last allocation that it found. */
 typedef struct {
     rt_stream *stream; /* NULL for a blocking call */
     rt_allocation_view last;
 } rt_locator;
 
+/* Sets only what is read: compilers clear a whole struct with an instruction that is slow to start.
+ */
+static inline void rt_locator_init(rt_locator *locator, rt_stream *stream) {
+    locator->stream = stream;
+    locator->last.base = locator->last.size = 0;
+}
+
 /* Checks the range, and finds its place. Memory that we don't know is taken to be `assumed`'s.
  * `name` is the parameter's. */
 infiniStatus_t rt_locate(rt_locator *locator, const char *name, const void *ptr, size_t size,
                          rt_device *assumed, rt_place *place);
-/* Fills `to` and `from`. `device` is the stream's, or the current one. */
-infiniStatus_t rt_locate_transfer(rt_locator locators[2], rt_device *device, rt_transfer *transfer);
-infiniStatus_t rt_check_kind(infinirtMemcpyKind_t kind);
+/* Fills `to` and `from`, with one locator for each. */
+infiniStatus_t rt_locate_transfer(rt_locator locators[2], rt_transfer *transfer);
+
+static inline infiniStatus_t rt_check_kind(infinirtMemcpyKind_t kind) {
+    RT_REQUIRE((unsigned)kind <= INFINIRT_MEMCPY_D2D, INFINI_STATUS_BAD_PARAM,
+               "unknown kind of copy %d", (int)kind);
+    return RT_OK;
+}
 
 /* transfer.c */
 

@@ -1,0 +1,2 @@
+target_sources(infinirt-bench PRIVATE memory.c memory_footprint.c)
+target_link_libraries(infinirt-bench PRIVATE ${CMAKE_DL_LIBS})
