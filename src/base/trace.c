@@ -9,13 +9,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/log.h"
 #include "base/nvtx.h"
 #include "base/thread.h"
 #include "base/trace_buffer.h"
+#include "base/trace_clock.h"
 #include "base/trace_file.h"
 
 bool rt_tracing;
@@ -79,74 +79,82 @@ RT_COLD static rt_trace_buffer *change_buffer(void) {
     return buffer;
 }
 
-/* `extra` is copied behind the event, and then terminated if it is an operation's name. */
-static inline void append(rt_trace_event event, const void *extra, size_t extra_size) {
-    bool is_op = event.kind == RT_TRACE_OP;
-    event.size = (uint16_t)rt_align_up(sizeof event + extra_size + is_op, 8);
+/* Room for an event and `extra_size` bytes behind it, for the caller to fill and then publish. */
+static inline rt_trace_event *reserve(rt_trace_kind kind, size_t extra_size) {
+    size_t size = rt_align_up(sizeof(rt_trace_event) + extra_size, 8);
     rt_trace_buffer *buffer = rt_thread.trace;
     uint32_t used = buffer ? atomic_load_explicit(&buffer->used, memory_order_relaxed) : 0;
-    if (RT_UNLIKELY(!buffer || used + event.size > sizeof buffer->events)) {
-        buffer = change_buffer();
-        used = 0;
-        if (!buffer) {
-            return;
+    if (RT_UNLIKELY(!buffer || used + size > sizeof buffer->events)) {
+        if (!ring || !(buffer = change_buffer())) {
+            return NULL;
         }
+        used = 0;
     }
-    char *behind = buffer->events + used + sizeof event;
-    if (extra_size) {
-        memcpy(behind, extra, extra_size);
-    }
-    if (is_op) {
-        behind[extra_size] = '\0';
-        event.name = behind;
-    }
-    *(rt_trace_event *)(buffer->events + used) = event;
+    rt_trace_event *event = (rt_trace_event *)(buffer->events + used);
+    event->kind = (uint16_t)kind;
+    event->size = (uint16_t)size;
+    return event;
+}
+
+static inline void publish(rt_trace_event *event, const char *name, uint64_t started,
+                           uint64_t ended) {
+    rt_trace_buffer *buffer = rt_thread.trace;
+    event->name = name;
+    event->started = started;
+    event->ended = ended;
     buffer->event_count++;
-    atomic_store_explicit(&buffer->used, used + event.size, memory_order_release);
+    atomic_store_explicit(&buffer->used, (uint32_t)((char *)event - buffer->events) + event->size,
+                          memory_order_release);
 }
 
 uint64_t rt_trace_begin(const char *name) {
-    if (nvtx.push) {
+    if (RT_UNLIKELY(nvtx.push)) {
         nvtx.push(name);
     }
-    return ring ? rt_now_ns() : 1;
+    return ring ? rt_trace_ticks() : 1;
+}
+
+static inline uint64_t end_span(void) {
+    uint64_t ended = ring ? rt_trace_ticks() : 1;
+    if (RT_UNLIKELY(nvtx.pop)) {
+        nvtx.pop();
+    }
+    return ended;
 }
 
 void rt_trace_end_call(const char *call, uint64_t started) {
-    if (ring) {
-        append(
-            (rt_trace_event){
-                .kind = RT_TRACE_CALL, .started = started, .ended = rt_now_ns(), .name = call},
-            NULL, 0);
-    }
-    if (nvtx.pop) {
-        nvtx.pop();
+    uint64_t ended = end_span();
+    rt_trace_event *event = reserve(RT_TRACE_CALL, 0);
+    if (event) {
+        publish(event, call, started, ended);
     }
 }
 
 void rt_trace_end_op(const char *name, uint32_t stream_id, uint64_t started) {
-    if (ring) {
-        rt_trace_event event = {
-            .kind = RT_TRACE_OP, .stream_id = stream_id, .started = started, .ended = rt_now_ns()};
-        append(event, name, strnlen(name, RT_TRACE_NAME_BYTES));
-    }
-    if (nvtx.pop) {
-        nvtx.pop();
+    uint64_t ended = end_span();
+    size_t length = strnlen(name, RT_TRACE_NAME_BYTES);
+    rt_trace_event *event = reserve(RT_TRACE_OP, length + 1);
+    if (event) {
+        char *copy = (char *)(event + 1);
+        /* For a length that it knows is small, gcc would inline a slow `rep movs`. */
+        __asm__("" : "+r"(length));
+        *(char *)mempcpy(copy, name, length) = '\0';
+        event->stream_id = stream_id;
+        publish(event, copy, started, ended);
     }
 }
 
 void rt_trace_pool(const char *device_name, size_t live_bytes, size_t reserved_bytes) {
-    if (ring) {
-        rt_trace_usage usage = {live_bytes, reserved_bytes};
-        append((rt_trace_event){.kind = RT_TRACE_POOL, .started = rt_now_ns(), .name = device_name},
-               &usage, sizeof usage);
+    rt_trace_event *event = reserve(RT_TRACE_POOL, sizeof(rt_trace_usage));
+    if (event) {
+        *(rt_trace_usage *)(event + 1) = (rt_trace_usage){live_bytes, reserved_bytes};
+        publish(event, device_name, rt_trace_ticks(), 0);
     }
 }
 
 static infiniStatus_t start_ring(const char *path) {
     const size_t size = sizeof *ring * RT_TRACE_BUFFER_COUNT;
     RT_TRY(rt_trace_file_claim(path));
-    /* Pages are only backed as events reach them. */
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     RT_REQUIRE(memory != MAP_FAILED, INFINI_STATUS_OUT_OF_MEMORY,
                "INFINI_RT_TRACE: no memory for %zu MiB of events", size >> 20);
@@ -154,6 +162,8 @@ static infiniStatus_t start_ring(const char *path) {
         munmap(memory, size);
         return rt_fail(INFINI_STATUS_OUT_OF_MEMORY, "INFINI_RT_TRACE: no thread key is left");
     }
+    madvise(memory, size, MADV_HUGEPAGE); /* or page faults would show in the timeline */
+    rt_trace_clock_start();
     ring = memory;
     return RT_OK;
 }
@@ -170,6 +180,7 @@ infiniStatus_t rt_trace_start(const char *path) {
 static infiniStatus_t write_ring(void) {
     FILE *file = NULL;
     RT_TRY(rt_trace_file_take(&file));
+    rt_trace_clock_calibrate();
     rt_trace_write_json(file, ring, RT_MIN(ring_position, RT_TRACE_BUFFER_COUNT), dropped_events);
     bool failed = ferror(file);
     RT_REQUIRE(fclose(file) == 0 && !failed, INFINI_STATUS_INTERNAL_ERROR,

@@ -9,7 +9,7 @@
 
 #include "base/compiler.h"
 
-enum { RT_TRACE_BUFFER_BYTES = 16 << 10, RT_TRACE_BUFFER_COUNT = 4096, RT_TRACE_NAME_BYTES = 255 };
+enum { RT_TRACE_BUFFER_BYTES = 8 << 10, RT_TRACE_BUFFER_COUNT = 2048, RT_TRACE_NAME_BYTES = 255 };
 
 typedef enum { RT_TRACE_CALL, RT_TRACE_OP, RT_TRACE_POOL } rt_trace_kind;
 
@@ -17,7 +17,7 @@ typedef enum { RT_TRACE_CALL, RT_TRACE_OP, RT_TRACE_POOL } rt_trace_kind;
 typedef struct {
     uint16_t kind, size; /* `size` includes what follows, and is a multiple of 8 */
     uint32_t stream_id;
-    uint64_t started, ended;
+    uint64_t started, ended; /* in ticks */
     const char *name;
 } rt_trace_event;
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/trace_buffer.h"
+#include "base/trace_clock.h"
 
 /* Viewers group rows by process, so each stream poses as one, numbered above Linux's own. */
 enum { FIRST_STREAM_PID = 1 << 22, KNOWN_ROWS = 256 };
@@ -69,8 +70,9 @@ static void write_label(const writer *out, uint64_t pid, const char *what, const
 static void write_span(const writer *out, uint64_t pid, const char *category,
                        const rt_trace_event *event) {
     open_event(out, 'X', pid, event->name);
-    write_time(out->file, "ts", event->started);
-    write_time(out->file, "dur", event->ended - event->started);
+    uint64_t started = rt_trace_ticks_to_ns(event->started);
+    write_time(out->file, "ts", started);
+    write_time(out->file, "dur", RT_MAX(rt_trace_ticks_to_ns(event->ended), started) - started);
     fprintf(out->file, ",\"cat\":\"%s\"", category);
     if (event->kind == RT_TRACE_OP) {
         fprintf(out->file, ",\"args\":{\"stream\":%" PRIu32 "}", event->stream_id);
@@ -99,7 +101,7 @@ static void write_pool(const writer *out, const rt_trace_event *event) {
     char name[96];
     snprintf(name, sizeof name, "%s pool", event->name);
     open_event(out, 'C', out->pid, name);
-    write_time(out->file, "ts", event->started);
+    write_time(out->file, "ts", rt_trace_ticks_to_ns(event->started));
     fprintf(out->file, ",\"args\":{\"live\":%zu,\"reserved\":%zu}}", usage->live_bytes,
             usage->reserved_bytes);
 }
