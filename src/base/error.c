@@ -6,15 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/thread.h"
-
-typedef struct rt_error {
-    rt_saved_error last;
-    unsigned serial;
-} rt_error;
-
 /* Stands in, read-only, for a thread whose own could not be allocated. */
-static rt_error no_memory = {.last.text = "out of host memory"};
+static rt_saved_error no_memory = {.text = "out of host memory"};
 
 static pthread_key_t error_key;
 static bool has_error_key;
@@ -28,9 +21,9 @@ __attribute__((constructor)) static void create_error_key(void) {
     has_error_key = pthread_key_create(&error_key, free_error) == 0;
 }
 
-static rt_error *writable_error(void) {
+static rt_saved_error *writable_error(void) {
     if (!rt_thread.error || rt_thread.error == &no_memory) {
-        rt_error *error = calloc(1, sizeof *error);
+        rt_saved_error *error = calloc(1, sizeof *error);
         rt_thread.error = error ? error : &no_memory;
         if (error && has_error_key) {
             pthread_setspecific(error_key, error);
@@ -43,12 +36,12 @@ static rt_error *writable_error(void) {
 void rt_error_vset(const char *format, va_list arguments) {
     char text[RT_ERROR_CAPACITY];
     vsnprintf(text, sizeof text, format, arguments);
-    rt_error *error = writable_error();
+    rt_saved_error *error = writable_error();
     if (error) {
-        memcpy(error->last.text, text, strlen(text) + 1);
-        error->last.blamed = NULL;
-        error->serial++;
+        memcpy(error->text, text, strlen(text) + 1);
+        error->blamed = NULL;
     }
+    rt_thread.error_serial++;
 }
 
 void rt_error_set(const char *format, ...) {
@@ -58,31 +51,29 @@ void rt_error_set(const char *format, ...) {
     va_end(arguments);
 }
 
-const char *rt_error_text(void) { return rt_thread.error ? rt_thread.error->last.text : ""; }
-
-unsigned rt_error_serial(void) { return rt_thread.error ? rt_thread.error->serial : 0; }
+const char *rt_error_text(void) { return rt_thread.error ? rt_thread.error->text : ""; }
 
 void rt_error_blame(const char *name) {
     if (rt_thread.error && rt_thread.error != &no_memory) {
-        rt_thread.error->last.blamed = name;
+        rt_thread.error->blamed = name;
     }
 }
 
 void rt_error_finish(const char *call, const char *device_name) {
-    const char *blamed = rt_thread.error ? rt_thread.error->last.blamed : NULL;
+    const char *blamed = rt_thread.error ? rt_thread.error->blamed : NULL;
     rt_error_set("%s (%s): %s", call, blamed ? blamed : device_name, rt_error_text());
 }
 
 void rt_error_save(rt_saved_error *saved) {
     snprintf(saved->text, sizeof saved->text, "%s", rt_error_text());
-    saved->blamed = rt_thread.error ? rt_thread.error->last.blamed : NULL;
+    saved->blamed = rt_thread.error ? rt_thread.error->blamed : NULL;
 }
 
 void rt_error_restore(const rt_saved_error *saved) {
-    if (rt_thread.error || saved->text[0]) {
+    if (strcmp(rt_error_text(), saved->text) != 0) {
         rt_error_set("%s", saved->text);
-        rt_error_blame(saved->blamed);
     }
+    rt_error_blame(saved->blamed);
 }
 
 infiniStatus_t rt_fill_sized(void *out, const void *value, size_t size) {

@@ -7,7 +7,7 @@
 
 #include <infini/rt/types.h>
 
-#include "base/compiler.h"
+#include "base/thread.h"
 
 #define RT_OK INFINI_STATUS_SUCCESS
 
@@ -18,7 +18,7 @@ RT_COLD void rt_error_set(const char *format, ...) RT_PRINTF(1);
 RT_COLD void rt_error_vset(const char *format, va_list arguments);
 const char *rt_error_text(void);
 /* Rises with each rt_error_set on this thread. */
-unsigned rt_error_serial(void);
+static inline unsigned rt_error_serial(void) { return rt_thread.error_serial; }
 /* Names the device in the message of the public call that is failing. `name` must be immortal. */
 RT_COLD void rt_error_blame(const char *name);
 /* Puts the public call's name, and the blamed device or else `device_name`, before the message. */
@@ -49,7 +49,7 @@ RT_COLD void rt_error_finish(const char *call, const char *device_name);
                (unsigned)((flags) & ~(uint32_t)(known)))
 
 /* Keeps the message across clean-up that may fail in turn. */
-typedef struct {
+typedef struct rt_error {
     char text[RT_ERROR_CAPACITY];
     const char *blamed;
 } rt_saved_error;

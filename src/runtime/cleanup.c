@@ -112,14 +112,18 @@ void rt_cleanup_after_fence(rt_device *device, rt_event *fence, rt_cleanup *clea
     }
 }
 
+void rt_cleanup_later(rt_device *device, rt_cleanup *cleanup) {
+    prepare(cleanup, device, NULL, true);
+    postpone(cleanup);
+}
+
 void rt_cleanup_after_stream(rt_stream *stream, rt_cleanup *cleanup) {
     rt_event *fence = NULL;
     if (rt_stream_is_plain(stream) || (rt_fence_create(stream->device, &fence) == RT_OK &&
                                        rt_event_record(fence, stream) == RT_OK)) {
         rt_cleanup_after_fence(stream->device, fence, cleanup);
     } else {
-        prepare(cleanup, stream->device, NULL, true);
-        postpone(cleanup);
+        rt_cleanup_later(stream->device, cleanup);
     }
     rt_release(fence);
 }

@@ -26,6 +26,9 @@ void rt_cleanup_after_stream(rt_stream *stream, rt_cleanup *cleanup);
  * later. */
 infiniStatus_t rt_cleanup_when_idle(rt_device *device, rt_cleanup *cleanup);
 
+/* The same, but it always leaves both to a later call. */
+void rt_cleanup_later(rt_device *device, rt_cleanup *cleanup);
+
 /* Runs it once the graph that `stream` is capturing or recording, ours or another library's, has
  * ended with all its launches. See rt_sink_ops.hold for `freed`. A failure changes nothing. */
 infiniStatus_t rt_cleanup_with_graph(rt_stream *stream, rt_cleanup *cleanup,

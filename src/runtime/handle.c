@@ -46,6 +46,9 @@ static infiniStatus_t take_slot(uint32_t *index) {
         atomic_store(&rt_handle_pages[page], slots);
     }
     *index = slots_made++;
+    /* Another copy of the library in this process must not issue the same handles. */
+    slot_at(*index)->generation =
+        (uint32_t)((uintptr_t)rt_handle_pages * 0x9e3779b97f4a7c15U >> 33);
     return RT_OK;
 }
 
@@ -125,6 +128,7 @@ void rt_handle_explain(const void *handle, rt_handle_kind kind) {
     } else if ((uint32_t)bits >> 8 < slots_inherited) {
         rt_error_set("the %s was made before fork, and cannot be used in the child", kinds[kind]);
     } else {
-        rt_error_set("the %s has been destroyed", kinds[kind]);
+        rt_error_set("the %s has been destroyed, or another copy of this library made it",
+                     kinds[kind]);
     }
 }

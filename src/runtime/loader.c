@@ -68,7 +68,7 @@ static infiniStatus_t search_for_plugin(rt_device_type *type) {
         }
         status = open_plugin(path, type);
         note("%s: %s", path, status == RT_OK ? "loaded" : rt_error_text());
-        if (status == RT_OK) {
+        if (status == RT_OK || status == INFINI_STATUS_OUT_OF_MEMORY) {
             break;
         }
     }
@@ -93,6 +93,9 @@ static infiniStatus_t load(rt_device_type *type) {
     search_log[0] = '\0';
     int count = 0;
     type->status = count_devices(type, &count);
+    if (type->status == INFINI_STATUS_OUT_OF_MEMORY) { /* it may pass, so it is not remembered */
+        return type->status;
+    }
     type->device_count = type->status == RT_OK ? count : 0;
     type->reason = strdup(type->status == RT_OK ? "" : rt_error_text());
     type->search_log = strdup(search_log);

@@ -39,7 +39,7 @@ RT_IN_FORKED_CHILD(forget_inherited_streams) {
     atomic_store(&rt_blocking_range_guard, NULL);
     if (rt_cpu.default_stream) {
         atomic_store(&rt_cpu.default_stream->sink, NULL);
-        rt_cpu.default_stream->arena = NULL;
+        atomic_store(&rt_cpu.default_stream->port, NULL);
     }
 }
 
@@ -208,7 +208,7 @@ infiniStatus_t rt_stream_create(rt_device *device, uint32_t flags, int priority,
 void rt_stream_destroy(rt_stream *stream) {
     rt_sink *sink = rt_stream_sink(stream);
     if (sink) {
-        sink->ops->abandon(sink, stream);
+        sink->ops->abandon(sink);
     }
     void *handle = atomic_exchange(&stream->handle, NULL);
     if (!handle) { /* another thread was destroying it too */

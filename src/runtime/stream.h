@@ -24,7 +24,7 @@ typedef struct rt_stream {
     /* Made by another library, so it may be gone, or be another stream, after any call. */
     bool foreign;
     _Atomic(struct rt_stream_cache *) cache; /* the pool's */
-    struct rt_arena *arena;                  /* the bridge's */
+    _Atomic(struct rt_port *) port;          /* the bridge's */
     struct rt_stream *next_made, *next_in_bucket, *next_retired;
 } rt_stream;
 
@@ -119,7 +119,7 @@ typedef struct {
     infiniStatus_t (*interrupt)(rt_sink *sink, const char *call);
     infinirtCaptureStatus_t (*status)(rt_sink *sink);
     /* The stream is being destroyed. */
-    void (*abandon)(rt_sink *sink, rt_stream *stream);
+    void (*abandon)(rt_sink *sink);
 } rt_sink_ops;
 
 struct rt_sink {

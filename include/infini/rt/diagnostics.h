@@ -32,7 +32,8 @@ typedef enum {
 /* Called from any thread. It may not call this library. */
 typedef void (*infinirtLogFn_t)(infinirtLogLevel_t level, const char *message, void *user);
 
-/* Sends messages up to `level` to `fn`, or to stderr if `fn` is NULL. Overrides INFINI_RT_LOG. */
+/* Sends messages up to `level` to `fn`, or to stderr if `fn` is NULL. Overrides INFINI_RT_LOG.
+ * Returns once calls of the previous callback have ended. */
 INFINIRT_API infiniStatus_t infinirtSetLog(infinirtLogLevel_t level, infinirtLogFn_t fn,
                                            void *user);
 

@@ -1,0 +1,25 @@
+/* What graphs keep for one stream. It is immortal, like the stream, so a thread that has read the
+ * stream's sink can always lock the port and see whether that is still current. */
+#ifndef RT_PORT_H
+#define RT_PORT_H
+
+#include "graph/arena.h"
+
+typedef struct rt_port {
+    rt_stream *stream;
+    pthread_mutex_t mutex; /* guards `recorder`, `capture` and changes to the stream's sink */
+    rt_sink recording_sink, capture_sink;
+    struct rt_recorder *recorder;
+    struct rt_capture *capture;
+    rt_arena arena;
+} rt_port;
+
+infiniStatus_t rt_port_of(rt_stream *stream, rt_port **port);
+
+/* Refuses a stream on which no recording or capture can begin: a vendor's default stream, a running
+ * operation's own, or one that is recording or capturing. */
+infiniStatus_t rt_require_recordable(rt_stream *stream);
+
+extern const rt_sink_ops rt_recording_sink_ops, rt_capture_sink_ops;
+
+#endif

@@ -1,0 +1,116 @@
+#include "graph/run.h"
+
+#include "base/settings.h"
+#include "base/trace.h"
+#include "runtime/launch.h"
+
+typedef struct {
+    const uint32_t *bounds;
+    rt_steps_fn steps;
+    const void *context;
+    const rt_running *running;
+    const struct rt_replay_frame *replay;
+    _Atomic infiniStatus_t status;
+    rt_saved_error error;
+} shared_stage;
+
+static void run_share(const void *context, size_t first, size_t end) {
+    shared_stage *stage = (shared_stage *)context;
+    const rt_running *running = rt_thread.running;
+    const struct rt_replay_frame *replay = rt_thread.replay;
+    rt_thread.running = stage->running;
+    rt_thread.replay = stage->replay;
+    infiniStatus_t status = stage->steps(stage->context, stage->bounds[first], stage->bounds[end]);
+    infiniStatus_t none = RT_OK;
+    if (RT_UNLIKELY(status != RT_OK) &&
+        atomic_compare_exchange_strong(&stage->status, &none, status)) {
+        rt_error_save(&stage->error);
+    }
+    rt_thread.running = running;
+    rt_thread.replay = replay;
+}
+
+infiniStatus_t rt_run_branches(rt_stage *stage, rt_steps_fn steps, const void *context) {
+    shared_stage shared; /* not zeroed: the message is large, and set only by a failure */
+    shared.bounds = stage->bounds;
+    shared.steps = steps;
+    shared.context = context;
+    shared.running = rt_thread.running;
+    shared.replay = rt_thread.replay;
+    atomic_init(&shared.status, RT_OK);
+    rt_parallel_for(&stage->cost, stage->branch_count, run_share, &shared);
+    infiniStatus_t status = atomic_load_explicit(&shared.status, memory_order_relaxed);
+    if (RT_UNLIKELY(status != RT_OK)) {
+        rt_error_restore(&shared.error);
+    }
+    return status;
+}
+
+static infiniStatus_t run_steps(const void *context, uint32_t first, uint32_t end) {
+    const rt_variant *variant = context;
+    void *const *pointers = variant->pointers;
+    infinirtStream_t stream = rt_thread.running->handle;
+    const rt_step *last = variant->program->steps + end;
+    for (const rt_step *step = variant->program->steps + first; step < last; step++) {
+        unsigned serial = rt_error_serial();
+        infiniStatus_t status = step->run(pointers + step->first_use, step->args, stream);
+        if (RT_UNLIKELY(status != RT_OK)) {
+            return rt_op_failed(variant->program->ops.items[step->op].name, status, serial);
+        }
+    }
+    return RT_OK;
+}
+
+static infiniStatus_t run_traced_steps(const void *context, uint32_t first, uint32_t end) {
+    const rt_variant *variant = context;
+    for (uint32_t i = first; i < end; i++) {
+        RT_TRY(rt_variant_call(variant, variant->program->steps[i].op, rt_thread.running));
+    }
+    return RT_OK;
+}
+
+static infiniStatus_t run_stages(const rt_variant *variant) {
+    const rt_program *program = variant->program;
+    rt_steps_fn steps = RT_UNLIKELY(rt_tracing) ? run_traced_steps : run_steps;
+    for (rt_stage *stage = program->stages; stage < program->stages + program->stage_count;
+         stage++) {
+        RT_TRY(stage->branch_count == 1 ? steps(variant, stage->bounds[0], stage->bounds[1])
+                                        : rt_run_branches(stage, steps, variant));
+    }
+    return RT_OK;
+}
+
+infiniStatus_t rt_run_on_cpu(const rt_variant *variant, const rt_running *on) {
+    const rt_running *outer = rt_thread.running;
+    rt_thread.running = on;
+    infiniStatus_t status =
+        RT_UNLIKELY(rt_settings.check) ? rt_run_checked(variant, on) : run_stages(variant);
+    rt_thread.running = outer;
+    return status;
+}
+
+static infiniStatus_t run_segment(const rt_variant *variant, const rt_segment *segment,
+                                  const rt_running *on) {
+    rt_device *device = on->stream->device;
+    if (segment->exec) {
+        return device->ops.exec_launch(device->self, segment->exec, on->stream->native);
+    }
+    for (uint32_t op = segment->first; op < segment->end; op++) {
+        RT_TRY(rt_variant_call(variant, op, on));
+    }
+    return RT_OK;
+}
+
+infiniStatus_t rt_run_on_gpu(const rt_variant *variant, const rt_running *on) {
+    if (RT_UNLIKELY(rt_settings.check)) {
+        return rt_run_checked(variant, on);
+    }
+    if (!variant->native) {
+        return run_segment(variant, &(rt_segment){.end = (uint32_t)variant->program->ops.count},
+                           on);
+    }
+    for (size_t i = 0; i < variant->native->segments.count; i++) {
+        RT_TRY(run_segment(variant, &variant->native->segments.items[i], on));
+    }
+    return RT_OK;
+}
