@@ -136,8 +136,6 @@ void rt_trace_end_op(const char *name, uint32_t stream_id, uint64_t started) {
     rt_trace_event *event = reserve(RT_TRACE_OP, length + 1);
     if (event) {
         char *copy = (char *)(event + 1);
-        /* For a length that it knows is small, gcc would inline a slow `rep movs`. */
-        __asm__("" : "+r"(length));
         *(char *)mempcpy(copy, name, length) = '\0';
         event->stream_id = stream_id;
         publish(event, copy, started, ended);
