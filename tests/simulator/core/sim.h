@@ -1,0 +1,208 @@
+/* The simulated device, as its fronts see it. It behaves as CUDA is documented to, except where
+ * a front's traits say otherwise. Call these functions only inside SIM_RUN, which holds the lock.
+ */
+#ifndef TESTS_SIMULATOR_SIM_H
+#define TESTS_SIMULATOR_SIM_H
+
+#include "../control.h"
+
+#define SIM_EXPORT __attribute__((visibility("default")))
+#define SIM_TRY(call)                                                                              \
+    do {                                                                                           \
+        sim_status_t tried = (call);                                                               \
+        if (tried) {                                                                               \
+            return tried;                                                                          \
+        }                                                                                          \
+    } while (0)
+
+typedef struct {
+    bool needs_init;          /* calls fail until sim_init */
+    bool implicit_context;    /* a thread starts on device 0, and any use initialises its device */
+    bool own_device_only;     /* a stream may be used only while its device is current */
+    bool unordered_default;   /* the NULL stream is ordered with no other */
+    bool blocking_calls_race; /* frees, and blocking copies and fills, wait for no queued work */
+    bool pageable_blocks;     /* an asynchronous copy of pageable memory waits */
+    bool exact_args_size;     /* packed kernel arguments may not have padding at their end */
+    size_t alignment;
+} sim_traits_t;
+
+/* Each front defines this. */
+extern const sim_traits_t sim_traits;
+
+/* Calls. */
+enum {
+    SIM_ANY_TIME = 1,  /* works before initialisation */
+    SIM_CONTEXT = 2,   /* needs a current device, and reports its fault */
+    SIM_UNSAFE = 4,    /* prohibited by the capture modes */
+    SIM_RELEASES = 8,  /* does its work even when it is made to fail */
+    SIM_RELIABLE = 16, /* is made to fail only by name */
+};
+
+typedef struct sim_site {
+    const char *name;
+    unsigned rules;
+    uint64_t calls;
+    struct sim_site *next;
+} sim_site_t;
+
+sim_status_t sim_enter(sim_site_t *site);
+sim_status_t sim_leave(sim_status_t status);
+bool sim_call_is_failing(void);
+
+/* Declares `result` and sets it to the outcome of `action`, run as the enclosing function's call.
+ */
+#define SIM_RUN(result, call_rules, action)                                                        \
+    static sim_site_t site = {.name = __func__, .rules = (call_rules)};                            \
+    sim_status_t result = sim_enter(&site);                                                        \
+    (result) = sim_leave((result) ? (result) : (action))
+
+/* Stores `value` through a caller's pointer, which may be NULL. */
+#define SIM_PUT(out, value) ((out) ? (*(out) = (value), SIM_OK) : SIM_INVALID_VALUE)
+
+const char *sim_status_name(sim_status_t status); /* NULL for an unknown one; needs no lock */
+bool sim_quirk(unsigned quirk);                   /* needs no lock */
+
+/* Devices. Each has one context, its primary one. */
+enum {
+    SIM_PROCESSORS = 12,
+    SIM_MAX_THREADS = 1024,
+    SIM_DEFAULT_SHARED_BYTES = 48 << 10,
+    SIM_MAX_SHARED_BYTES = 227 << 10,
+    SIM_GREATEST_PRIORITY = -5,
+    SIM_GRANULARITY = 2 << 20,
+};
+
+sim_status_t sim_init(void);
+sim_status_t sim_device_count(int *count);
+sim_status_t sim_check_device(int device);
+sim_status_t sim_device_name(char *name, int size, const char *vendor, int device);
+sim_status_t sim_context_retain(int device);
+sim_status_t sim_context_release(int device);
+bool sim_context_active(int device);
+int sim_current(void); /* -1 for none */
+void sim_set_current(int device);
+sim_status_t sim_set_device(int device); /* initialises it and makes it current */
+sim_status_t sim_can_access_peer(int *can, int device, int peer);
+sim_status_t sim_enable_peer(int peer);
+sim_status_t sim_synchronize(void);
+
+/* Memory. */
+typedef enum { SIM_PAGEABLE, SIM_PINNED, SIM_DEVICE } sim_space_t;
+
+typedef struct {
+    sim_space_t space;
+    int device;
+    uintptr_t base, range_base; /* of the allocation or mapping; of the reservation around it */
+    size_t size, range_size;
+} sim_pointer_t;
+
+size_t sim_total_bytes(void);
+sim_status_t sim_memory_info(size_t *free_bytes, size_t *total_bytes);
+sim_status_t sim_allocate(void **ptr, size_t size);
+sim_status_t sim_free(void *ptr);
+sim_status_t sim_allocate_async(void **ptr, size_t size, void *stream);
+sim_status_t sim_free_async(void *ptr, void *stream);
+sim_status_t sim_host_allocate(void **ptr, size_t size);
+sim_status_t sim_host_free(void *ptr);
+sim_status_t sim_host_register(void *ptr, size_t size);
+sim_status_t sim_host_unregister(void *ptr);
+sim_pointer_t sim_pointer(uintptr_t address);
+
+sim_status_t sim_address_reserve(void **ptr, size_t size, size_t alignment);
+sim_status_t sim_address_free(uintptr_t address, size_t size);
+sim_status_t sim_physical_create(void **physical, size_t size, int device);
+sim_status_t sim_physical_release(void *physical);
+sim_status_t sim_map(uintptr_t address, size_t size, void *physical);
+sim_status_t sim_unmap(uintptr_t address, size_t size);
+sim_status_t sim_set_access(uintptr_t address, size_t size, int device, bool allowed);
+
+/* Streams and events. NULL and 1 are the legacy stream, and 2 is the per-thread one. */
+enum { SIM_EVENT_TIMED = 1, SIM_EVENT_WAITABLE = 2 /* by a stream */ };
+
+typedef struct {
+    int device, priority;
+    bool non_blocking;
+} sim_stream_info_t;
+
+sim_status_t sim_stream_create(void **stream, unsigned non_blocking, int priority);
+sim_status_t sim_stream_destroy(void *stream);
+sim_status_t sim_stream_info(void *stream, sim_stream_info_t *info);
+sim_status_t sim_stream_synchronize(void *stream);
+sim_status_t sim_stream_query(void *stream);
+sim_status_t sim_stream_wait(void *stream, void *event, unsigned flags);
+sim_status_t sim_host_func(void *stream, void (*fn)(void *), void *user);
+/* Unlike a host function it is called after a fault too, and cannot be captured. */
+sim_status_t sim_stream_callback(void *stream, void (*fn)(void *, int, void *), void *user);
+
+sim_status_t sim_event_create(void **event, unsigned abilities);
+sim_status_t sim_event_create_cuda(void **event, unsigned cuda_flags);
+sim_status_t sim_event_destroy(void *event);
+sim_status_t sim_event_record(void *event, void *stream);
+sim_status_t sim_event_synchronize(void *event);
+sim_status_t sim_event_query(void *event);
+sim_status_t sim_event_elapsed(float *ms, void *start, void *end);
+
+/* Copies and fills. */
+typedef enum { SIM_H2H, SIM_H2D, SIM_D2H, SIM_D2D, SIM_INFERRED, SIM_BAD_KIND } sim_kind_t;
+
+typedef struct {
+    uintptr_t dst, src;
+    size_t dst_pitch, src_pitch, width, height;
+    sim_space_t dst_space, src_space; /* filled by the core */
+} sim_copy_t;
+
+sim_copy_t sim_linear(const void *dst, const void *src, size_t size);
+sim_status_t sim_copy(sim_copy_t copy, sim_kind_t kind);
+sim_status_t sim_copy_async(sim_copy_t copy, sim_kind_t kind, void *stream);
+sim_status_t sim_copy_peer_async(sim_copy_t copy, int dst_device, int src_device, void *stream);
+sim_status_t sim_fill(void *ptr, int value, size_t size);
+sim_status_t sim_fill_async(void *ptr, int value, size_t size, void *stream);
+
+/* Kernels. */
+typedef struct {
+    unsigned grid[3], block[3], shared_bytes;
+    void **params;      /* either one pointer for each parameter, */
+    const void *packed; /* or all of them as a struct */
+    size_t packed_size;
+} sim_launch_t;
+
+sim_status_t sim_module_load(void **module, const void *image);
+sim_status_t sim_module_unload(void *module);
+sim_status_t sim_module_function(void **function, void *module, const char *name);
+sim_status_t sim_function_param(void *function, size_t index, size_t *offset, size_t *size);
+sim_status_t sim_function_allow_shared(void *function, int bytes);
+/* `extra` is CUDA's list of markers and values, which ends with the marker `end`. */
+sim_status_t sim_launch(void *function, sim_launch_t launch, void **extra, uintptr_t end,
+                        void *stream);
+
+/* Capture and graphs; modes and states have CUDA's numbers. */
+typedef enum { SIM_MARKER, SIM_COPY, SIM_FILL, SIM_KERNEL, SIM_HOST, SIM_FREE } sim_work_kind_t;
+typedef enum {
+    SIM_UPDATED,
+    SIM_UPDATE_REFUSED,
+    SIM_TOPOLOGY_CHANGED,
+    SIM_NODE_TYPE_CHANGED,
+    SIM_PARAMETERS_CHANGED = 5,
+} sim_update_t;
+
+sim_status_t sim_capture_begin(void *stream, int mode);
+sim_status_t sim_capture_end(void *stream, void **graph);
+sim_status_t sim_capture_info(void *stream, int *state, uint64_t *id, void **graph);
+sim_status_t sim_exchange_capture_mode(int *mode);
+
+sim_status_t sim_graph_destroy(void *graph);
+sim_status_t sim_graph_nodes(void *graph, void **nodes, size_t *count);
+sim_work_kind_t sim_node_kind(const void *node);
+const sim_copy_t *sim_node_copy(const void *node);
+sim_status_t sim_instantiate(void **exec, void *graph);
+sim_status_t sim_exec_update(void *exec, void *graph, int *result); /* a sim_update_t */
+sim_status_t sim_exec_upload(void *exec, void *stream);
+sim_status_t sim_exec_launch(void *exec, void *stream);
+sim_status_t sim_exec_destroy(void *exec);
+
+sim_status_t sim_user_object_create(void **object, void (*destroy)(void *), void *user,
+                                    unsigned references);
+sim_status_t sim_user_object_release(void *object, unsigned count);
+sim_status_t sim_graph_retain(void *graph, void *object, unsigned count, bool move);
+
+#endif
