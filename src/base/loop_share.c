@@ -16,8 +16,8 @@ enum {
     MAX_PART_UNITS = 1024,
     TAKEN_BITS = 12,
     WATCH_ROUNDS = 16,
-    WAIT_SPIN_NS = 200000,
-    WAIT_YIELD_NS = 20000
+    WAIT_YIELD_NS = 100000, /* the worker may be waiting for this very CPU */
+    WAIT_SLEEP_NS = 1000000
 };
 
 typedef struct {
@@ -38,9 +38,10 @@ typedef struct {
     rt_loop loop;
     uint32_t unit_count, part_count;
     loop_part *parts;
+    const struct loop_board *outer; /* of the loop that the caller is helping with */
 } posting;
 
-typedef struct {
+typedef struct loop_board {
     /* One line, under a sequence lock: the epoch is odd while the caller writes. */
     _Alignas(RT_CACHE_SPAN) _Atomic uint64_t epoch;
     _Atomic(rt_loop_body) body;
@@ -48,6 +49,7 @@ typedef struct {
     _Atomic size_t first, end;
     _Atomic uint32_t unit_count, part_count;
     _Atomic(loop_part *) parts;
+    _Atomic(const struct loop_board *) outer;
 
     _Alignas(RT_CACHE_SPAN) atomic_uint caller_asleep;
 
@@ -58,6 +60,7 @@ typedef struct {
 
 static loop_board boards[RT_LOOP_BOARDS];
 static _Alignas(RT_CACHE_SPAN) atomic_uint boards_watched;
+static _Thread_local const loop_board *helping __attribute__((tls_model("initial-exec")));
 
 RT_IN_FORKED_CHILD(clear_boards) {
     for (unsigned i = 0; i < RT_LOOP_BOARDS; i++) {
@@ -114,7 +117,8 @@ static bool read_posting(loop_board *board, uint64_t epoch, posting *job) {
                      {READ(body), READ(context), READ(first), READ(end)},
                      READ(unit_count),
                      READ(part_count),
-                     READ(parts)};
+                     READ(parts),
+                     READ(outer)};
     return epoch % 2 == 0 && READ(epoch) == epoch;
 #undef READ
 }
@@ -130,16 +134,22 @@ static void post(loop_board *board) {
     WRITE(unit_count, job->unit_count);
     WRITE(part_count, job->part_count);
     WRITE(parts, job->parts);
+    WRITE(outer, job->outer);
     WRITE(epoch, job->epoch);
 #undef WRITE
 }
 
-static void help_with(loop_board *board, const posting *job, unsigned seat) {
+/* False if nothing was left. */
+static bool help_with(loop_board *board, const posting *job, unsigned seat) {
+    const loop_board *outer = helping;
+    bool helped = false;
+    helping = board;
     __builtin_prefetch(job->loop.context);
     for (uint32_t i = 0; i < job->part_count; i++) {
         uint32_t part = (seat + i) % job->part_count;
         part_totals did = work_through(job, part);
         if (did.units_done) {
+            helped = true;
             job->parts[part].busy_ns += did.busy_ns;
             job->parts[part].units_done += did.units_done;
             if (board->caller_asleep && atomic_exchange(&board->caller_asleep, 0)) {
@@ -147,6 +157,8 @@ static void help_with(loop_board *board, const posting *job, unsigned seat) {
             }
         }
     }
+    helping = outer;
+    return helped;
 }
 
 bool rt_loop_help(unsigned seat, rt_loops_seen *seen) {
@@ -206,23 +218,37 @@ static loop_board *take_board(void) {
     return NULL;
 }
 
+/* Joins only loops that this one's own items began: others might never end without this thread. */
+static bool help_inner_loops(const loop_board *outer) {
+    bool helped = false;
+    for (unsigned i = 0; i < RT_PEEK(boards_watched); i++) {
+        posting job;
+        if (&boards[i] != outer && RT_PEEK(boards[i].outer) == outer &&
+            read_posting(&boards[i], boards[i].epoch, &job) && job.outer == outer) {
+            helped |= help_with(&boards[i], &job, 1);
+        }
+    }
+    return helped;
+}
+
 static void wait_for_units(loop_board *board, loop_part *part, uint64_t total) {
-    uint64_t started = 0;
+    uint64_t idle_since = 0;
     for (unsigned round = 1; atomic_load_explicit(&part->units_done, memory_order_acquire) != total;
          round++) {
         rt_relax();
-        if (round % 64) {
+        if (round % WATCH_ROUNDS) {
             continue;
         }
-        uint64_t now = rt_rough_ns();
-        started = started ? started : now;
-        if (now - started > WAIT_SPIN_NS) {
+        const bool helped = help_inner_loops(board);
+        const uint64_t now = rt_rough_ns();
+        idle_since = helped || !idle_since ? now : idle_since;
+        if (now - idle_since > WAIT_SLEEP_NS) {
             board->caller_asleep = 1;
             if (part->units_done != total) {
                 rt_futex_wait(&board->caller_asleep, 1, 0);
             }
             board->caller_asleep = 0;
-        } else if (now - started > WAIT_YIELD_NS) {
+        } else if (now - idle_since > WAIT_YIELD_NS) {
             sched_yield();
         }
     }
@@ -248,6 +274,7 @@ uint64_t rt_loop_share(const rt_loop *loop, float work_ns) {
     posting *job = &board->posted;
     job->epoch += 2;
     job->loop = *loop;
+    job->outer = helping;
     cut_up(job, work_ns);
 
     /* Claimed in advance: an atomic instruction now would wait for the posting to reach memory. */

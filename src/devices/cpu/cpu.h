@@ -37,5 +37,8 @@ bool rt_cpu_queue_revive(void *queue);
 
 /* A kernel for `launch_kernel`. It is immortal, and shared by callers with the same `fn`. */
 infiniStatus_t rt_cpu_kernel_find(infinirtCpuKernelFn_t fn, void **kernel);
+/* What `launch_kernel` does, for a grid of `blocks`, which is not 0. `queue` may be NULL. */
+infiniStatus_t rt_cpu_launch(void *queue, void *kernel, size_t blocks, const void *args,
+                             size_t args_size);
 
 #endif

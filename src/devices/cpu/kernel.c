@@ -63,28 +63,37 @@ __attribute__((noinline)) static void run_with_aligned_args(cpu_kernel *kernel, 
     run_blocks(kernel, blocks, memcpy(aligned, args, args_size));
 }
 
-infiniStatus_t rt_cpu_launch_kernel(void *device, void *stream, void *kernel,
-                                    const infinirtLaunchConfig_t *config, const void *args,
-                                    size_t args_size) {
-    (void)device;
-    size_t blocks;
-    RT_REQUIRE(!__builtin_mul_overflow((size_t)config->grid[0] * config->grid[1], config->grid[2],
-                                       &blocks),
-               INFINI_STATUS_BAD_PARAM, "the grid has more blocks than size_t can count");
-    if (stream) {
-        rt_task *header;
-        RT_TRY(rt_queue_reserve(stream, run_kernel, sizeof(kernel_task) + args_size, &header));
-        kernel_task *task = (kernel_task *)(header + 1);
-        task->kernel = kernel;
-        task->blocks = blocks;
-        if (args_size) {
-            memcpy(task->args, args, args_size);
-        }
-        rt_queue_commit(stream);
-    } else if ((uintptr_t)args % 16 && args_size) {
+__attribute__((noinline)) static infiniStatus_t
+enqueue(rt_queue *queue, cpu_kernel *kernel, size_t blocks, const void *args, size_t args_size) {
+    rt_task *header;
+    RT_TRY(rt_queue_reserve(queue, run_kernel, sizeof(kernel_task) + args_size, &header));
+    kernel_task *task = (kernel_task *)(header + 1);
+    task->kernel = kernel;
+    task->blocks = blocks;
+    if (args_size) {
+        memcpy(task->args, args, args_size);
+    }
+    rt_queue_commit(queue);
+    return RT_OK;
+}
+
+infiniStatus_t rt_cpu_launch(void *queue, void *kernel, size_t blocks, const void *args,
+                             size_t args_size) {
+    if (queue) {
+        return enqueue(queue, kernel, blocks, args, args_size);
+    }
+    if (RT_UNLIKELY((uintptr_t)args % 16 && args_size)) {
         run_with_aligned_args(kernel, blocks, args, args_size);
     } else {
         run_blocks(kernel, blocks, args);
     }
     return RT_OK;
+}
+
+infiniStatus_t rt_cpu_launch_kernel(void *device, void *stream, void *kernel,
+                                    const infinirtLaunchConfig_t *config, const void *args,
+                                    size_t args_size) {
+    (void)device;
+    size_t blocks = (size_t)config->grid[0] * config->grid[1] * config->grid[2];
+    return rt_cpu_launch(stream, kernel, blocks, args, args_size);
 }

@@ -31,6 +31,9 @@ static void write_to(rt_queue *queue, rt_chunk *chunk) {
     queue->newest = chunk;
     queue->chunk_bytes += chunk->size;
     queue->write = chunk->tasks;
+    for (size_t ahead = 0; ahead < RT_QUEUE_LOOK_AHEAD; ahead += 64) {
+        rt_prefetch_to_write(chunk->tasks + ahead);
+    }
     queue->write_limit = (char *)chunk + chunk->size - sizeof(chunk_link);
 }
 

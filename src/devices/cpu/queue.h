@@ -32,6 +32,9 @@ typedef struct {
     char *message;
 } rt_failure;
 
+/* A line that a worker last read takes as long to fetch as dozens of launches. */
+enum { RT_QUEUE_LOOK_AHEAD = 1536 };
+
 /* Bits of `ownership`. */
 enum {
     RT_QUEUE_OWNED = 1,
@@ -68,7 +71,7 @@ struct rt_queue {
 
     /* Whoever attends to the queue. */
     _Alignas(RT_CACHE_SPAN) rt_queue *next;
-    uint64_t parked_until, seen_submitted, seen_change_at;
+    uint64_t parked_until, seen_submitted, seen_change_at, leave_until;
     unsigned runner_term;
 };
 
@@ -103,7 +106,7 @@ static inline infiniStatus_t rt_queue_reserve(rt_queue *queue, rt_cpu_task_fn ru
     }
     *task = (rt_task *)queue->write;
     queue->write += size;
-    rt_prefetch_to_write(queue->write + 768);
+    rt_prefetch_to_write(queue->write + RT_QUEUE_LOOK_AHEAD);
     **task = (rt_task){.run = run, .size = (uint32_t)size};
     return INFINI_STATUS_SUCCESS;
 }

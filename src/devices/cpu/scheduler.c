@@ -19,6 +19,9 @@ enum {
     /* Looking at a busy queue costs its producer cache misses; at a quiet one, nothing. */
     MIN_LOOK_GAP_NS = 1000,
     MAX_LOOK_GAP_NS = 32000,
+    /* A task that ends sooner than this costs its producer more to hand over than to run. */
+    TRIVIAL_TASK_NS = 60,
+    LEAVE_TRIVIAL_NS = 200000,
     FORGET_AFTER_NS = 200000,
     TICK_NS = 500000,
     MAX_SENT_PER_TICK = 64
@@ -80,11 +83,15 @@ void rt_scheduler_attend(rt_queue *queue) {
 static void run_queue(void *argument) {
     rt_queue *queue = argument;
     const unsigned term = queue->runner_term;
-    bool still_ours = rt_queue_run_batch(queue);
+    const uint64_t started = rt_rough_ns(), completed = RT_PEEK(queue->completed);
+    const bool still_ours = rt_queue_run_batch(queue);
+    const uint64_t now = rt_rough_ns();
     watch_lock_acquire();
     watch.runners -= term == watch.term;
     if (still_ours) {
-        queue->seen_change_at = rt_rough_ns();
+        bool trivial = now - started < (RT_PEEK(queue->completed) - completed) * TRIVIAL_TASK_NS;
+        queue->leave_until = trivial ? now + LEAVE_TRIVIAL_NS : now;
+        queue->seen_change_at = now;
         append(queue);
         watch.grew = true;
     }
@@ -108,7 +115,7 @@ static bool try_let_go(rt_queue *queue) {
 }
 
 /* Looks over the list, with the lock held, and takes off it the first queue that needs a thread.
- * A `patient` look leaves new work until the next one. */
+ * A `patient` look leaves new work until the next one, and a flood of trivial tasks for longer. */
 static rt_queue *look(uint64_t now, bool patient) {
     bool changed = false;
     rt_queue *found = NULL, *previous = NULL;
@@ -122,7 +129,8 @@ static rt_queue *look(uint64_t now, bool patient) {
             queue->seen_change_at = now;
             changed = true;
         }
-        if (RT_PEEK(queue->completed) < due && !RT_PEEK(queue->ownership)) {
+        const bool left_alone = patient && !quiet && queue->leave_until - now <= LEAVE_TRIVIAL_NS;
+        if (!left_alone && RT_PEEK(queue->completed) < due && !RT_PEEK(queue->ownership)) {
             found = queue;
         } else if (!quiet || (int64_t)(now - queue->seen_change_at) < FORGET_AFTER_NS ||
                    !try_let_go(queue)) {
