@@ -6,6 +6,7 @@ enum {
     LEAST_GRANULE = 2 << 20,
     /* Memory goes back one mapping at a time, so a long one is cheap to make but easy to pin. */
     MOST_GRANULES_PER_MAPPING = 16,
+    LEAST_GROWING_BLOCK = 16 << 20,
     SMALL_REGION_BYTES = 256 << 20
 };
 
@@ -341,6 +342,14 @@ static infiniStatus_t fill_hole(rt_heap *heap, rt_allocation *hole, size_t count
     return RT_OK;
 }
 
+/* A block a little larger than the one before it is likely its successor, as with a cache that
+ * grows by copying. With a gap between them each can grow in place when its turn comes. */
+static bool outgrows(const rt_request *request, const rt_allocation *before) {
+    size_t extent = before && !before->set ? rt_record_extent(before) : 0;
+    return extent >= LEAST_GROWING_BLOCK && extent < request->extent &&
+           request->extent <= extent + extent / 4;
+}
+
 infiniStatus_t rt_heap_grow(rt_heap *heap, const rt_request *request, rt_placement placement) {
     if (!placement.first) {
         return add_region(heap, request, placement.new_bytes);
@@ -348,6 +357,13 @@ infiniStatus_t rt_heap_grow(rt_heap *heap, const rt_request *request, rt_placeme
     rt_allocation *hole = placement.first;
     while (hole->set != &heap->holes) {
         hole = hole->after;
+    }
+    size_t whole = round_up(request->extent, granule_of(heap));
+    if (outgrows(request, placement.first->before) &&
+        whole - placement.new_bytes <= granule_of(heap) && rt_record_extent(hole) >= 8 * whole &&
+        delist_front(hole, 2 * whole)) {
+        enlist(hole, &heap->holes, 0);
+        return fill_hole(heap, hole->after, whole / granule_of(heap));
     }
     size_t bytes = RT_MIN(placement.new_bytes, rt_record_extent(hole));
     return fill_hole(heap, hole, bytes / granule_of(heap));
