@@ -1,0 +1,8 @@
+add_subdirectory(decode)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tensor_parallel/CMakeLists.txt)
+  add_subdirectory(tensor_parallel)
+endif()
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/first_graph.c)
+  add_executable(first_graph first_graph.c)
+  target_link_libraries(first_graph PRIVATE InfiniRT::infinirt)
+endif()

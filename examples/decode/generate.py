@@ -1,0 +1,46 @@
+"""Answer a prompt with the decode example: text to token ids, and ids back to text."""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+
+def decode(program: Path, model: Path, prompts: list[list[int]], tokens: int) -> list[list[int]]:
+    """Return each prompt's new ids, decoded by replay as one batch."""
+    command = [str(program.absolute()), "--replay-only", f"--model={model}", f"--tokens={tokens}"]
+    command += [f"--prompt={','.join(map(str, ids))}" for ids in prompts]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    lines = [line.split() for line in output.splitlines() if line.startswith("tokens:")]
+    return [[int(word) for word in words[1:]] for words in lines]
+
+
+def until_end(ids: list[int], model: Path) -> list[int]:
+    """Cut at the model's end-of-text token, which the decoder runs past."""
+    end = json.loads((model / "config.json").read_bytes()).get("eos_token_id")
+    ends = end if isinstance(end, list) else [end]
+    return ids[: next((i for i, token in enumerate(ids) if token in ends), len(ids))]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path, help="a Hugging Face folder with a tokenizer.json")
+    parser.add_argument("prompt", help="the text to continue; no chat template is applied")
+    parser.add_argument("--tokens", type=int, default=32, help="the most new tokens")
+    parser.add_argument("--decode", type=Path, default=Path("build/bin/decode"), help="the program")
+    args = parser.parse_args()
+    try:
+        tokenizer = Tokenizer.from_buffer((args.model / "tokenizer.json").read_bytes())
+        [ids] = decode(args.decode, args.model, [tokenizer.encode(args.prompt).ids], args.tokens)
+    except (OSError, ValueError) as error:
+        sys.exit(f"{parser.prog}: {error}")
+    except subprocess.CalledProcessError as error:
+        sys.exit(error.returncode)
+    print(args.prompt + tokenizer.decode(until_end(ids, args.model)))
+
+
+if __name__ == "__main__":
+    main()

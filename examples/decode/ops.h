@@ -1,0 +1,65 @@
+/* The operator library. Each call launches one operation that declares its buffers, so the same
+ * code runs eagerly or is recorded. An operator that returns a tensor makes a temporary, which the
+ * caller ends with op_free; the others work in place on their first tensor. */
+#ifndef DECODE_OPS_H
+#define DECODE_OPS_H
+
+#include "backend.h"
+
+/* Device memory of 4-byte elements, row by row. */
+typedef struct {
+    void *data;
+    uint32_t rows, width;
+} tensor;
+
+static inline size_t tensor_bytes(tensor t) { return (size_t)t.rows * t.width * sizeof(float); }
+
+static inline tensor tensor_rows(tensor t, uint32_t first, uint32_t count) {
+    size_t offset = tensor_bytes((tensor){NULL, first, t.width});
+    return (tensor){t.data ? (char *)t.data + offset : NULL, count, t.width};
+}
+
+/* After a failure later operators launch nothing, so a caller checks `failed` once, at the end. */
+typedef struct {
+    const backend *device;
+    infinirtStream_t stream;
+    bool failed;
+    size_t live_bytes, peak_bytes; /* of temporaries */
+} op_queue;
+
+/* The state of a batch, a row for each sequence. All of it is in device memory, so nothing that a
+ * step launches depends on which step it is. */
+typedef struct {
+    tensor tokens, positions, prompt_lengths;
+    tensor pages; /* for each PAGE_TOKENS tokens of a row, their page in the caches */
+} batch_state;
+
+/* One expert's share of a batch. All zeros stands for every row. */
+typedef struct {
+    tensor routes;
+    uint32_t expert;
+} row_filter;
+
+tensor op_temp(op_queue *q, uint32_t rows, uint32_t width);
+void op_free(op_queue *q, tensor t);
+
+tensor op_embedding(op_queue *q, const batch_state *batch, tensor table);
+void op_add(op_queue *q, tensor x, tensor y);
+/* x times the transposed weight. */
+tensor op_gemm(op_queue *q, const char *name, tensor x, tensor weight);
+void op_gemm_into(op_queue *q, const char *name, tensor out, tensor x, tensor weight,
+                  row_filter filter);
+tensor op_rms_norm(op_queue *q, tensor x, tensor weight, float epsilon);
+void op_swiglu(op_queue *q, tensor gate, tensor up);
+void op_rotary(op_queue *q, tensor x, const batch_state *batch, tensor turns);
+void op_cache_write(op_queue *q, tensor cache, const batch_state *batch, tensor x);
+/* Three operations: scores, causal softmax, and the mix of values. */
+tensor op_attention(op_queue *q, tensor queries, const batch_state *batch, tensor keys,
+                    tensor values, uint32_t head_dim);
+tensor op_route(op_queue *q, tensor logits, uint32_t top_k);
+/* `results` has every expert's rows, one expert after another. */
+tensor op_combine(op_queue *q, tensor routes, tensor results);
+tensor op_argmax(op_queue *q, tensor x);
+void op_advance(op_queue *q, const batch_state *batch, tensor next);
+
+#endif
