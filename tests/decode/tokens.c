@@ -1,0 +1,74 @@
+/* The decoder against transformers, which decoded each prompt alone and without a cache. */
+#include "reference.h"
+
+static void assert_matches(const char *folder, uint32_t stream_flags) {
+    infinirtStream_t stream;
+    assert_ok(infinirtStreamCreateWithFlags(&stream, stream_flags));
+    reference r;
+    reference_load(&r, folder);
+    assert_decodes(&r, &cpu_backend, stream, DECODE_REPLAY, 1, NEW_TOKENS);
+    assert_decodes(&r, &cpu_backend, stream, DECODE_REPLAY, PROMPTS, NEW_TOKENS);
+    assert_decodes(&r, &cpu_backend, stream, DECODE_EAGER, PROMPTS, NEW_TOKENS);
+    model_free(&r.model);
+    assert_ok(infinirtStreamDestroy(stream));
+}
+
+TEST(llama_in_float16_shards) { assert_matches(MODELS "/llama", 0); }
+
+TEST(mixtral_in_float32) { assert_matches(MODELS "/mixtral", 0); }
+
+TEST(mixtral_on_a_non_blocking_stream) {
+    assert_matches(MODELS "/mixtral", INFINIRT_STREAM_NON_BLOCKING);
+}
+
+TEST(warming_up_more_buckets_than_a_row_has_tokens_changes_nothing) {
+    reference r;
+    reference_load(&r, MODELS "/llama");
+    assert_decodes(&r, &cpu_backend, NULL, DECODE_REPLAY, PROMPTS, 1);
+    model_free(&r.model);
+}
+
+TEST(replays_past_the_end_leave_the_tokens_alone) {
+    reference r;
+    reference_load(&r, MODELS "/llama");
+    uint32_t out[4];
+    decoder *d = decoder_create(&r.model, &cpu_backend, NULL, r.prompts, 1, 4);
+    assert_works(d && decoder_run(d, DECODE_REPLAY, out));
+    for (int i = 0; d && i < 2 * PAGE_TOKENS; i++) {
+        assert_ok(infinirtReplay(d->buckets[1], NULL));
+    }
+    assert_works(decoder_fetch(d, out));
+    assert_memory_equal(out, r.expected[0], sizeof out);
+    decoder_destroy(d);
+    model_free(&r.model);
+}
+
+static void assert_refused(const model *m, prompt p, uint32_t new_tokens, const char *message) {
+    assert_null(decoder_create(m, &cpu_backend, NULL, &p, 1, new_tokens));
+    assert_string_equal(last_error(), message);
+}
+
+TEST(prompts_that_the_model_cannot_take_are_refused) {
+    model m;
+    assert_works(model_load(&m, MODELS "/llama"));
+    uint32_t ids[] = {46, 47};
+    assert_refused(&m, (prompt){ids, 2}, 1, "token 47 is not in the model's vocabulary of 47");
+    assert_refused(&m, (prompt){ids, 0}, 1, "a prompt needs at least one token");
+    assert_refused(&m, (prompt){ids, 1}, 64,
+                   "1 prompt tokens and 64 new ones exceed the model's 64 positions");
+    model_free(&m);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(llama_in_float16_shards),
+        cmocka_unit_test(mixtral_in_float32),
+        cmocka_unit_test(mixtral_on_a_non_blocking_stream),
+        cmocka_unit_test(warming_up_more_buckets_than_a_row_has_tokens_changes_nothing),
+        cmocka_unit_test(replays_past_the_end_leave_the_tokens_alone),
+        cmocka_unit_test(prompts_that_the_model_cannot_take_are_refused),
+    };
+    int failures = cpu_backend.open() ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
+    cpu_backend.close();
+    return failures;
+}
