@@ -1,0 +1,5 @@
+if(TARGET decoder)
+  find_package(OpenMP REQUIRED COMPONENTS C)
+  target_sources(infinirt-bench PRIVATE decode_speed.c decode_memory.c)
+  target_link_libraries(infinirt-bench PRIVATE decoder OpenMP::OpenMP_C)
+endif()

@@ -1,0 +1,72 @@
+/* The memory that the decode example's temporaries take. */
+#include "decode.h"
+
+/* Experts are branches, which may not share memory as they do in program order: no goal there. */
+static void report_plan(const char *name, const model *m, uint32_t rows) {
+    decoder *d = bench_decoder(m, &cpu_backend, rows);
+    DECODE_OK(decoder_record(d, rows));
+    infinirtRecordingInfo_t info = {.struct_size = sizeof info};
+    BENCH_OK(infinirtRecordingGetInfo(d->buckets[rows], &info));
+    bench_report(bench_name("%s, batch %u: temp_bytes over live peak", name, rows),
+                 (double)info.temp_bytes / (double)d->queue.peak_bytes, "x",
+                 m->config.experts ? 0 : 1.1);
+    bench_decoder_destroy(d);
+}
+
+static size_t held_bytes(void) {
+    infinirtMemPoolStats_t stats = {.struct_size = sizeof stats};
+    BENCH_OK(infinirtDeviceSynchronize());
+    BENCH_OK(infinirtMemPoolGetStats(&stats));
+    return stats.graph_held_bytes;
+}
+
+static double held_by_buckets(const model *m, const uint32_t *sizes, size_t count) {
+    if (held_bytes() != 0) {
+        bench_fail("earlier recordings still hold %zu bytes", held_bytes());
+    }
+    decoder *d = bench_decoder(m, &cpu_backend, DECODE_MOST_ROWS);
+    for (size_t i = 0; i < count; i++) {
+        DECODE_OK(decoder_record(d, sizes[i]));
+    }
+    size_t held = held_bytes();
+    bench_decoder_destroy(d);
+    return (double)held;
+}
+
+static void report_buckets(void) {
+    /* A real vocabulary, so that the temporaries span many pages, and little else to compute. */
+    model_config shape = config_small(1, 0);
+    shape.vocab = 49152, shape.hidden = 16;
+    model m;
+    DECODE_OK(model_seed(&m, shape));
+    enum { COUNT = DECODE_MOST_ROWS };
+    uint32_t sizes[3][COUNT];
+    for (uint32_t i = 0; i < COUNT; i++) {
+        sizes[0][i] = 1 + i;
+        sizes[1][i] = COUNT - i;
+        sizes[2][i] = 1 + (5 + 29 * i) % COUNT;
+    }
+    double largest = held_by_buckets(&m, sizes[1], 1);
+    bench_report("the largest bucket alone", largest / (1 << 20), "MiB", 0);
+    static const char *const orders[] = {"ascending", "descending", "shuffled"};
+    for (size_t i = 0; i < 3; i++) {
+        bench_report(bench_name("%d buckets, %s, over the largest", COUNT, orders[i]),
+                     held_by_buckets(&m, sizes[i], COUNT) / largest, "x", 1.25);
+    }
+    model_free(&m);
+}
+
+BENCH_GROUP(decode_memory) {
+    DECODE_OK(cpu_backend.open());
+    model m;
+    for (uint32_t experts = 0; experts <= 8; experts += 8) {
+        DECODE_OK(model_seed(&m, config_small(4, experts)));
+        report_plan(experts ? "8 experts" : "dense", &m, 1);
+        report_plan(experts ? "8 experts" : "dense", &m, 16);
+        model_free(&m);
+    }
+    bench_large_model(&m);
+    report_plan(bench_large_name(), &m, 1);
+    model_free(&m);
+    report_buckets();
+}

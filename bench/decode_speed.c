@@ -1,0 +1,131 @@
+/* A step of the decode example by replay, beside the same kernels under OpenMP and beside eager
+ * launches. Every side first decodes the same tokens, then repeats the step at the last position.
+ */
+#include <omp.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "decode.h"
+
+typedef struct {
+    infinirtCpuKernelFn_t fn;
+    uint32_t blocks;
+    kernel_args args;
+} call;
+
+/* The peers run a flat list of the step's kernels, with no call to the runtime. It is noted down
+ * from one replay, whose temporaries stay where they are while the recording lives. */
+static call calls[1 << 15];
+static atomic_size_t call_count;
+
+static infiniStatus_t note_call(kernel_id kernel, uint32_t blocks, const kernel_args *args,
+                                infinirtStream_t stream __attribute__((unused))) {
+    size_t index = call_count++;
+    if (index >= sizeof calls / sizeof *calls) {
+        return INFINI_STATUS_INSUFFICIENT_WORKSPACE;
+    }
+    calls[index] = (call){cpu_kernels[kernel], blocks, *args};
+    return INFINI_STATUS_SUCCESS;
+}
+
+static void one_thread(const call *c) { c->fn(&c->args, 0, c->blocks); }
+
+static void openmp_static(const call *c) {
+#pragma omp parallel
+    {
+        size_t thread = (size_t)omp_get_thread_num(), threads = (size_t)omp_get_num_threads();
+        c->fn(&c->args, c->blocks * thread / threads, c->blocks * (thread + 1) / threads);
+    }
+}
+
+static void openmp_dynamic(const call *c) {
+    size_t parts = 4 * (size_t)omp_get_max_threads();
+#pragma omp parallel for schedule(dynamic)
+    for (size_t part = 0; part < parts; part++) {
+        c->fn(&c->args, c->blocks * part / parts, c->blocks * (part + 1) / parts);
+    }
+}
+
+typedef struct {
+    void (*run)(const call *c);
+} peer;
+
+static void run_peer(void *state, size_t steps) {
+    const peer *p = state;
+    while (steps--) {
+        for (const call *c = calls, *end = calls + call_count; c < end; c++) {
+            (c->blocks > 1 ? p->run : one_thread)(c);
+        }
+    }
+}
+
+static void run_replay(void *state, size_t steps) {
+    decoder *d = state;
+    while (steps--) {
+        BENCH_OK(infinirtReplay(d->buckets[d->count], d->queue.stream));
+    }
+}
+
+static void run_eager(void *state, size_t steps) {
+    decoder *d = state;
+    while (steps--) {
+        DECODE_OK(step_launch(&d->queue, d->model, &d->state, d->count));
+    }
+}
+
+static void check_peer(decoder *d, peer *p, const uint32_t *expected) {
+    static uint32_t tokens[DECODE_MOST_ROWS * DECODE_NEW_TOKENS];
+    DECODE_OK(decoder_rewind(d));
+    run_peer(p, DECODE_PROMPT_TOKENS + DECODE_NEW_TOKENS - 1);
+    DECODE_OK(decoder_fetch(d, tokens));
+    if (memcmp(tokens, expected, sizeof *tokens * d->count * DECODE_NEW_TOKENS) != 0) {
+        bench_fail("a peer gave other tokens than the replay");
+    }
+}
+
+static void compare(const char *name, const model *m, uint32_t rows, double speedup) {
+    static const backend noting = {.launch = note_call};
+    static uint32_t tokens[DECODE_MOST_ROWS * DECODE_NEW_TOKENS];
+    decoder *ours = bench_decoder(m, &cpu_backend, rows), *theirs = bench_decoder(m, &noting, rows);
+    DECODE_OK(decoder_run(ours, DECODE_REPLAY, tokens) && decoder_record(theirs, rows));
+    call_count = 0;
+    run_replay(theirs, 1);
+    peer split = {openmp_static}, shared = {openmp_dynamic}, serial = {one_thread};
+    check_peer(theirs, &split, tokens);
+    check_peer(theirs, &shared, tokens);
+
+    bench_side replay = {"replay", run_replay, ours, NULL};
+    bench_compare(
+        &(bench_row){.name = bench_name("%s: step", name), .speedup = speedup, .rounds = 21},
+        (bench_side[]){replay,
+                       {"OpenMP static", run_peer, &split, NULL},
+                       {"OpenMP dynamic", run_peer, &shared, NULL},
+                       {"one thread", run_peer, &serial, NULL}},
+        4);
+    bench_compare(&(bench_row){.name = bench_name("%s: against eager", name), .no_pause = true},
+                  (bench_side[]){replay, {"eager", run_eager, ours, NULL}}, 2);
+    bench_decoder_destroy(ours);
+    bench_decoder_destroy(theirs);
+}
+
+static void compare_small(const char *name, uint32_t experts, uint32_t rows) {
+    model m;
+    DECODE_OK(model_seed(&m, config_small(4, experts)));
+    compare(name, &m, rows, 0);
+    model_free(&m);
+}
+
+BENCH_GROUP(decode_small) {
+    DECODE_OK(cpu_backend.open());
+    compare_small("dense", 0, 1);
+    compare_small("8 experts", 8, 1);
+    compare_small("8 experts, batch 16", 8, 16);
+}
+
+BENCH_GROUP(decode_large) {
+    DECODE_OK(cpu_backend.open());
+    model m;
+    bench_large_model(&m);
+    compare(bench_large_name(), &m, 1, 1);
+    model_free(&m);
+}
