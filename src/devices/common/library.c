@@ -159,16 +159,36 @@ static bool exists(const hunt *h, const char *path) {
     return false;
 }
 
+/* The files that one place lacks share a line of the log. */
+typedef struct {
+    char text[256];
+} missing_files;
+
+static void add_missing(missing_files *missing, const char *file) {
+    size_t used = strlen(missing->text);
+    snprintf(missing->text + used, sizeof missing->text - used, "%s%s", used ? ", " : "", file);
+}
+
+static void note_missing(const hunt *h, const char *place, const missing_files *missing) {
+    if (missing->text[0]) {
+        note(h, "%s: has no %s", place, missing->text);
+    }
+}
+
 static bool try_folder(hunt *h, const char *folder) {
     char path[PATH_MAX];
+    missing_files missing = {""};
     if (!exists(h, folder)) {
         return false;
     }
     FOR_EACH_NAME(file, h->search->files) {
-        if (exists(h, make_path(path, "%s/%s", folder, *file)) && try_file(h, path, NULL)) {
+        if (access(make_path(path, "%s/%s", folder, *file), F_OK) != 0 && errno == ENOENT) {
+            add_missing(&missing, *file);
+        } else if (try_file(h, path, NULL)) {
             return true;
         }
     }
+    note_missing(h, folder, &missing);
     return false;
 }
 
@@ -286,6 +306,7 @@ static bool try_loader_cache(hunt *h) {
         note(h, "the dynamic loader's cache: skipped, because it might load a relative path");
         return false;
     }
+    missing_files missing = {""};
     FOR_EACH_NAME(file, h->search->files) {
         h->candidate->handle = NULL;
         make_path(h->candidate->path, "%s", *file);
@@ -296,11 +317,16 @@ static bool try_loader_cache(hunt *h) {
         struct link_map *map = NULL;
         if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0) {
             const char *error = dlerror();
-            note(h, "the dynamic loader's cache: %s", error);
+            if (strncmp(error, *file, strlen(*file)) == 0) {
+                add_missing(&missing, *file);
+            } else {
+                note(h, "%s, from the dynamic loader's cache: %s", *file, error);
+            }
         } else if (try_file(h, map->l_name, handle)) {
             return true;
         }
     }
+    note_missing(h, "the dynamic loader's cache", &missing);
     return false;
 }
 
@@ -317,10 +343,12 @@ infiniStatus_t library_open(const library_search *search, library_options option
     if (h.first_refusal[0]) {
         return plugin_fail(INFINI_STATUS_DEVICE_NOT_FOUND, "%s", h.first_refusal);
     }
+    if (!search->variables) {
+        return plugin_fail(INFINI_STATUS_DEVICE_NOT_FOUND, "%s was not found", search->files[0]);
+    }
     return plugin_fail(INFINI_STATUS_DEVICE_NOT_FOUND,
-                       "%s was not found; if it is installed, set %s to an absolute path",
-                       search->files[0],
-                       search->variables ? search->variables[0] : "LD_LIBRARY_PATH");
+                       "%s was not found; if it is installed, set %s to its root's absolute path",
+                       search->files[0], search->variables[0]);
 }
 
 static bool is_in_folders(const struct stat *wanted, const char *root, const char *const *folders) {
