@@ -12,27 +12,6 @@
 
 #include "suite.h"
 
-/* Until the library has these, a case that calls one crashes. */
-#pragma weak infinirtGraphDestroy
-#pragma weak infinirtGraphExecDestroy
-#pragma weak infinirtGraphInstantiate
-#pragma weak infinirtGraphLaunch
-#pragma weak infinirtGraphLuanch
-#pragma weak infinirtRecordAbort
-#pragma weak infinirtRecordBegin
-#pragma weak infinirtRecordEnd
-#pragma weak infinirtRecordUpdate
-#pragma weak infinirtRecordingDestroy
-#pragma weak infinirtRecordingExportDot
-#pragma weak infinirtRecordingGetInfo
-#pragma weak infinirtRecordingGetOpInfo
-#pragma weak infinirtRecordingPrepare
-#pragma weak infinirtReplay
-#pragma weak infinirtReplayWith
-#pragma weak infinirtStreamBeginCapture
-#pragma weak infinirtStreamEndCapture
-#pragma weak infinirtStreamGetCaptureStatus
-
 #define NEEDS_CPU (UINT64_C(1) << 56)
 #define NEEDS_VENDOR (UINT64_C(1) << 57) /* any device but the CPU */
 #define NEEDS_KERNELS (UINT64_C(1) << 58)
@@ -140,7 +119,8 @@ void order_after(infinirtStream_t waiter, infinirtStream_t stream);
 /* Keeps the stream busy for a moment, so that work which fails to wait for it runs too early. */
 void delay(infinirtStream_t stream);
 /* Stops an asynchronous stream until let_go(), which fails if a call in between waited for it.
- * Needs INFINIRT_CAP_HOST_FUNC. Allocate first: a driver's allocations may wait for every stream.
+ * Needs INFINIRT_CAP_HOST_FUNC. Until then, only enqueue and query: a driver may make allocations,
+ * and work on other streams, wait for this one.
  */
 void hold(infinirtStream_t stream);
 void let_go(void);

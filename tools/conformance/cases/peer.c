@@ -99,13 +99,16 @@ static void copy_both_ways(neighbour other) {
 CASE(cpu_peer, copies_cross, NEEDS_VENDOR) { copy_both_ways(meet_cpu()); }
 CASE(peer, copies_cross, NEEDS_PEER) { copy_both_ways(meet_peer()); }
 
-CASE(peer, ordinary_copies_cross_too, NEEDS_PEER) {
-    neighbour other = meet_peer();
+static void copy_without_naming_devices(neighbour other) {
     char *received = new_buffer(1), *sent = new_buffer(2);
     OK(infinirtMemcpy(received, other.buffer, BYTES, INFINIRT_MEMCPY_D2D));
     EXPECT_PATTERN(received, 9);
     delay(subject.stream);
-    OK(copy_buffer(received, sent, subject.stream));
-    OK(copy_buffer(other.buffer, received, subject.stream));
+    OK(copy_buffer(other.buffer, sent, subject.stream));
+    OK(copy_buffer(received, other.buffer, subject.stream));
     EXPECT_PATTERN(other.buffer, 2);
+    EXPECT_PATTERN(received, 2);
 }
+
+CASE(cpu_peer, ordinary_copies_cross_too, NEEDS_VENDOR) { copy_without_naming_devices(meet_cpu()); }
+CASE(peer, ordinary_copies_cross_too, NEEDS_PEER) { copy_without_naming_devices(meet_peer()); }

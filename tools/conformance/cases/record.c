@@ -56,7 +56,7 @@ CASE(record, refuses_what_it_cannot_replay, BOTH_STREAMS) {
     FAILS(infinirtReplay(earlier, stream), state, "record");
     FAILS(infinirtRecordBegin(stream), state, "record");
     REFUSED(infinirtStreamBeginCapture(stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL));
-    FAILS(infinirtMemcpy(host, written + 8, 8, INFINIRT_MEMCPY_D2H), state, "fill_op");
+    FAILS(infinirtMemcpy(host, written + 8, 8, INFINIRT_MEMCPY_D2H), state, "record");
     REFUSED(infinirtMemcpyAsync(written, host, BYTES, INFINIRT_MEMCPY_H2D, stream));
     REFUSED(infinirtMemcpyAsync(host, written, BYTES, INFINIRT_MEMCPY_D2H, stream));
     OK(infinirtRecordAbort(stream));
@@ -187,5 +187,6 @@ CASE(record, describes_itself, 0) {
     OK(infinirtRecordingExportDot(recording, text, 8, &again));
     EXPECT(again == length && strcmp(text, "digraph") == 0);
     OK(infinirtRecordingExportDot(recording, text, length + 1, &again));
-    EXPECT(strlen(text) == length && strstr(text, "->") && strstr(text, "a \\\"b\\\""));
+    EXPECT(strlen(text) == length && strstr(text, "->") && strstr(text, "count_op"));
+    EXPECT(!strstr(text, "a \"b"));
 }

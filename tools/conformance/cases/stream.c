@@ -1,8 +1,6 @@
 /* Streams and host functions. */
 #include "../case.h"
 
-#define HELD_STREAMS (INFINIRT_CAP_HOST_FUNC | INFINIRT_CAP_NON_BLOCKING)
-
 CASE(stream, work_runs_in_order, BOTH_STREAMS) {
     char *counter = new_counter();
     for (int i = 0; i < 50; ++i) {
@@ -102,16 +100,6 @@ CASE(stream, default_stream_and_plain_streams_take_turns, 0) {
     EXPECT_EQ(counter_value(counter), 4);
 }
 
-CASE(stream, default_stream_ignores_non_blocking_ones, HELD_STREAMS) {
-    char *block = new_buffer(1);
-    OK(infinirtMemset(block, 1, BYTES)); /* a driver may load its fill code, and wait to do so */
-    hold(subject.stream);
-    OK(infinirtMemsetAsync(block, 2, BYTES, NULL));
-    OK(infinirtStreamSynchronize(NULL));
-    let_go();
-    EXPECT_FILLED(block, 2);
-}
-
 CASE(stream, plain_ones_work_in_place, NEEDS_CPU) {
     infinirtStream_t streams[] = {new_stream_with(0), NULL};
     for (int i = 0; i < 2; ++i) {
@@ -177,4 +165,17 @@ CASE(host_func, each_runs_once_in_order, BOTH_STREAMS) {
     }
     OK(infinirtStreamSynchronize(subject.stream));
     EXPECT_EQ(next_turn, 50);
+}
+
+static void call_the_library(void *calls) {
+    void *block = NULL;
+    FAILS(infinirtMalloc(&block, BYTES), INFINI_STATUS_INVALID_STATE, "host function");
+    count_call(calls);
+}
+
+CASE(host_func, calls_to_the_library_are_refused, NEEDS_CPU | BOTH_STREAMS) {
+    atomic_int calls = 0;
+    OK(infinirtLaunchHostFunc(call_the_library, &calls, subject.stream));
+    OK(infinirtStreamSynchronize(subject.stream));
+    EXPECT_EQ(calls, 1);
 }
