@@ -73,7 +73,7 @@ void bench_fail(const char *format, ...) __attribute__((format(printf, 1, 2), no
     ((call) == INFINI_STATUS_SUCCESS ? (void)0                                                     \
                                      : bench_fail("%s: %s", #call, infinirtGetLastErrorMessage()))
 
-void bench_register(const char *name, void (*group)(void));
+void bench_register(const char *name, void (*run)(void));
 
 #define BENCH_GROUP(name)                                                                          \
     static void bench_group_##name(void);                                                          \

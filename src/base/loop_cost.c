@@ -85,7 +85,8 @@ static void run_serial(rt_loop_cost *cost, const rt_loop *loop, float expected_n
     const bool settled = age >= 2;
     const bool jumped = expected_ns > 0 && work_ns > 4 * expected_ns + QUICK_NS;
     const float mean_ns = settled && !jumped ? (work_ns + expected_ns) / 2 : work_ns;
-    const float balance_ns = RT_PEEK(cost->balance_ns) - work_ns * (sampled ? MEAN_UNTIMED : 1);
+    const float balance_ns =
+        RT_PEEK(cost->balance_ns) - (sampled ? MEAN_UNTIMED * work_ns : work_ns);
     RT_POKE(cost->item_ns, mean_ns / (float)count);
     if (jumped || (settled && balance_ns < 0 && RT_MIN(work_ns, mean_ns) >= HOPELESS_NS)) {
         enter(cost, TRIAL, 0);

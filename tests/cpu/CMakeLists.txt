@@ -2,7 +2,8 @@ infinirt_test(cpu_cgroup INTERNAL SOURCES cgroup.c)
 infinirt_test(cpu_memory INTERNAL SOURCES memory.c)
 infinirt_test(cpu_loop INTERNAL SOURCES loop.c ENVIRONMENT INFINI_RT_THREADS=5)
 infinirt_test(cpu_queue SOURCES queue.c)
-infinirt_test(cpu_process INTERNAL SOURCES process.c)
+infinirt_test(cpu_process INTERNAL SOURCES process.c
+              ENVIRONMENT TSAN_OPTIONS=atexit_sleep_ms=0)
 target_link_options(test_cpu_process PRIVATE LINKER:--wrap=pthread_create)
 set_tests_properties(cpu_process PROPERTIES LABELS native)
 

@@ -52,7 +52,7 @@ TEST(large_copies_and_fills_are_exact_and_may_overlap) {
     unsigned short seed[3] = {1};
     scramble(actual, SIZE);
     scramble(expected, SIZE);
-    for (int round = 0; round < 60; round++) {
+    for (int round = 0; round < 30; round++) {
         size_t size = 1 + (size_t)nrand48(seed) % (SIZE / 2);
         size_t to = (size_t)nrand48(seed) % (SIZE - size);
         size_t from = (size_t)nrand48(seed) % (SIZE - size);

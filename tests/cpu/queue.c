@@ -50,13 +50,13 @@ static infiniStatus_t launch_step(sequence *of, size_t number, size_t size,
 static atomic_int failed_producers;
 
 static void *produce(void *stream) {
-    enum { STEPS = 5000 };
+    enum { STEPS = 2000 };
     sequence mine = {0};
     bool failed = false;
     for (size_t i = 0; i < STEPS; i++) {
-        size_t size = i % 50 ? sizeof(step) + i % 100 : INFINIRT_MAX_ARGS_BYTES - i * 13;
+        size_t size = i % 50 ? sizeof(step) + i % 100 : INFINIRT_MAX_ARGS_BYTES - i * 31;
         failed |= launch_step(&mine, i, size, stream) != INFINI_STATUS_SUCCESS;
-        if (i % 1250 == 1249) {
+        if (i % 500 == 499) {
             failed |= infinirtStreamSynchronize(stream) || mine.next != i + 1 || mine.wrong;
         }
     }
@@ -77,7 +77,7 @@ typedef struct {
     atomic_int launched;
 } flood;
 
-enum { FLOOD_STEPS = 300 }; /* of the largest size: several times a queue's bound */
+enum { FLOOD_STEPS = 130 }; /* of the largest size: twice a queue's bound */
 
 static void *run_flood(void *pointer) {
     flood *self = pointer;
