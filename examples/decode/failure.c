@@ -13,7 +13,7 @@ void set_error(const char *format, ...) {
     va_end(args);
     /* Messages quote names from the model's files, which must not drive the terminal. */
     for (char *c = message; *c; c++) {
-        if ((unsigned char)*c < ' ') {
+        if ((unsigned char)*c < ' ' && *c != '\n') {
             *c = '?';
         }
     }
