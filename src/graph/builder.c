@@ -62,7 +62,7 @@ static infiniStatus_t use_temp(rt_builder *builder, const char *name, size_t ind
                "operation \"%s\", buffer %zu: it runs past its temporary of %zu bytes", name, index,
                temp->size);
     RT_REQUIRE(!rt_settings.check || !(use->access & INFINIRT_ACCESS_READ) ||
-                   !rt_dependencies_any(&builder->dependencies, use->address, use->size, false),
+                   !rt_dependencies_find(&builder->dependencies, use->address, use->size, false),
                misuse, "operation \"%s\", buffer %zu: the temporary is read before it is written",
                name, index);
     use->kind = RT_USE_TEMP;

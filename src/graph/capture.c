@@ -204,7 +204,6 @@ infiniStatus_t rt_capture_end(rt_capture *capture, rt_captured *result) {
                                 : end_on_gpu(capture, &made);
     for (size_t i = 0; i < capture->members.count; i++) {
         rt_capture_leave(capture, capture->members.items[i].port);
-        rt_holdings_outlast(made.holdings, capture->members.items[i].port->stream);
     }
     free(capture->members.items);
     free(capture->links.items);

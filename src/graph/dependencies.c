@@ -219,17 +219,16 @@ bool rt_dependencies_add(rt_dependencies *state, rt_program *program, rt_op *op)
     return true;
 }
 
-bool rt_dependencies_any(rt_dependencies *state, uintptr_t address, size_t size, bool written) {
-    if (!state->ranges.root) {
-        return size && !written;
-    }
-    uintptr_t end = address + RT_MIN(size, ~address);
-    while (address < end) {
-        const rt_fragment *fragment = rt_ranges_at(&state->ranges, address);
+const rt_fragment *rt_dependencies_find(rt_dependencies *state, uintptr_t address, size_t size,
+                                        bool written) {
+    static const rt_fragment untouched = {.end = UINTPTR_MAX};
+    for (uintptr_t end = address + RT_MIN(size, ~address); address < end;) {
+        const rt_fragment *fragment =
+            state->ranges.root ? rt_ranges_at(&state->ranges, address) : &untouched;
         if (fragment->written == written) {
-            return true;
+            return fragment;
         }
         address = fragment->end;
     }
-    return false;
+    return NULL;
 }

@@ -42,7 +42,9 @@ static inline const rt_tick *rt_clock_of(const rt_dependencies *state, size_t op
     return &state->clocks.items[op * state->lanes];
 }
 
-/* Whether any byte of the range has been written (or, with `written` false, has not). */
-bool rt_dependencies_any(rt_dependencies *state, uintptr_t address, size_t size, bool written);
+/* The first part of the range that has been written (or, with `written` false, has not); NULL if
+ * there is none. */
+const rt_fragment *rt_dependencies_find(rt_dependencies *state, uintptr_t address, size_t size,
+                                        bool written);
 
 #endif

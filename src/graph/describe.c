@@ -75,16 +75,14 @@ RT_PRINTF(2) static void put(writer *out, const char *format, ...) {
     va_end(arguments);
 }
 
-/* Graphviz reads entities in labels, so they serve for every character that could mean something.
- * A backslash is read after them, and so is doubled instead. */
+/* Graphviz reads entities in labels, as well as backslashes. */
 static void put_escaped(writer *out, const char *name) {
     for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
-        if (*at == '\\') {
-            put(out, "\\\\");
-        } else if (*at < ' ' || *at == 127) {
-            put(out, " ");
+        if (*at == '&') {
+            put(out, "&amp;");
         } else {
-            put(out, strchr("\"&<>", *at) ? "&#%d;" : "%c", *at);
+            put(out, "%s%c", *at == '\\' || *at == '"' ? "\\" : "",
+                *at < ' ' || *at == 127 ? ' ' : *at);
         }
     }
 }

@@ -127,26 +127,3 @@ void rt_holdings_hold(rt_holdings *holdings, rt_cleanup *cleanup, rt_allocation 
         holdings->watches.items[entry - 1].allocation = NULL;
     }
 }
-
-typedef struct {
-    rt_cleanup cleanup;
-    rt_holdings *holdings;
-} stream_hold;
-
-static void end_stream_hold(rt_cleanup *cleanup) {
-    rt_release(((stream_hold *)cleanup)->holdings);
-    free(cleanup);
-}
-
-void rt_holdings_outlast(rt_holdings *holdings, rt_stream *stream) {
-    if (!holdings->held) {
-        return;
-    }
-    stream_hold *hold = malloc(sizeof *hold);
-    if (hold) {
-        *hold = (stream_hold){{.run = end_stream_hold}, rt_retain(holdings)};
-        rt_cleanup_after_stream(stream, &hold->cleanup);
-    } else {
-        rt_stream_drain(stream);
-    }
-}

@@ -47,8 +47,5 @@ const rt_watch *rt_holdings_first_stale(const rt_holdings *holdings);
 
 /* See rt_sink_ops.hold. */
 void rt_holdings_hold(rt_holdings *holdings, rt_cleanup *cleanup, rt_allocation *freed);
-/* Keeps what is held until the work that is on `stream` now has ended too, since that may still use
- * it. The stream has no sink. */
-void rt_holdings_outlast(rt_holdings *holdings, rt_stream *stream);
 
 #endif

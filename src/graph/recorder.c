@@ -19,19 +19,28 @@ static rt_recorder *recorders;
 
 RT_IN_FORKED_CHILD(forget_inherited_recorders) { recorders = NULL; }
 
+static infiniStatus_t require_unwritten(rt_builder *builder, const void *ptr, size_t size) {
+    const rt_fragment *written =
+        builder->out_of_memory
+            ? NULL
+            : rt_dependencies_find(&builder->dependencies, (uintptr_t)ptr, size, true);
+    RT_REQUIRE(!written, INFINI_STATUS_INVALID_STATE,
+               "operation \"%s\" writes %p, and has not run: its stream is still recording",
+               builder->program->ops.items[written->writer - 1].name, ptr);
+    return RT_OK;
+}
+
 static infiniStatus_t refuse_written_range(const void *ptr, size_t size) {
-    bool written = false;
+    infiniStatus_t status = RT_OK;
     pthread_mutex_lock(&recorders_mutex);
-    for (rt_recorder *recorder = recorders; recorder && !written; recorder = recorder->next) {
+    for (rt_recorder *recorder = recorders; recorder && status == RT_OK;
+         recorder = recorder->next) {
         pthread_mutex_lock(&recorder->port->mutex);
-        written = rt_dependencies_any(&recorder->builder.dependencies, (uintptr_t)ptr, size, true);
+        status = require_unwritten(&recorder->builder, ptr, size);
         pthread_mutex_unlock(&recorder->port->mutex);
     }
     pthread_mutex_unlock(&recorders_mutex);
-    RT_REQUIRE(!written, INFINI_STATUS_INVALID_STATE,
-               "a recorded operation writes %p, and has not run: the stream is still recording",
-               ptr);
-    return RT_OK;
+    return status;
 }
 
 /* Installs `recorder`, or with NULL takes the present one out. Returns the one that was there. */
@@ -61,7 +70,6 @@ static rt_recorder *exchange(rt_port *port, rt_recorder *recorder) {
 
 static void discard(rt_recorder *recorder) {
     rt_builder_abandon(&recorder->builder);
-    rt_holdings_outlast(recorder->builder.program->holdings, recorder->port->stream);
     rt_release(recorder->builder.program);
     free(recorder);
 }
@@ -221,7 +229,6 @@ infiniStatus_t rt_recorder_end(infinirtStream_t stream, rt_program **program) {
     *program = recorder->builder.program;
     status = rt_builder_seal(&recorder->builder);
     free(recorder);
-    rt_holdings_outlast((*program)->holdings, port->stream);
     if (status != RT_OK) {
         rt_release(*program);
     } else if ((*program)->temp_bytes) {

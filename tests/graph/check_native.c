@@ -1,0 +1,25 @@
+/* Check mode sees work that a vendor's own call put on a recording stream. */
+#include <cuda.h>
+
+#include "graph/fixture.h"
+
+TEST(work_behind_the_recorders_back) {
+    infinirtStream_t stream = new_stream(0);
+    uint32_t *words = new_words(1);
+    infinirtRecording_t recording = NULL;
+    assert_int_equal(cuMemsetD8Async((CUdeviceptr)words, 1, 4, stream), CUDA_SUCCESS);
+    assert_ok(infinirtRecordBegin(stream));
+    assert_ok(axpb_op("first", 0, words, words, 1, 1, 1, stream));
+    assert_int_equal(cuMemsetD8Async((CUdeviceptr)words, 1, 4, stream), CUDA_SUCCESS);
+    assert_fails(axpb_op("second", 0, words, words, 1, 1, 1, stream), INFINI_STATUS_CHECK_FAILED,
+                 "before \"second\"");
+    assert_int_equal(cuMemsetD8Async((CUdeviceptr)words, 1, 4, stream), CUDA_SUCCESS);
+    assert_fails(infinirtRecordEnd(stream, &recording), INFINI_STATUS_CHECK_FAILED,
+                 "is not recorded");
+    assert_ok(infinirtStreamSynchronize(stream));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(work_behind_the_recorders_back)};
+    return cmocka_run_group_tests(tests, open_device, NULL);
+}
