@@ -13,11 +13,14 @@ typedef struct rt_recorder {
     struct rt_recorder *next;
 } rt_recorder;
 
-/* Taken before any port's mutex. */
-RT_GLOBAL_MUTEX(recorders_mutex);
+/* Taken before any port's mutex. Not held across fork: the child drops the list. */
+static pthread_mutex_t recorders_mutex = PTHREAD_MUTEX_INITIALIZER;
 static rt_recorder *recorders;
 
-RT_IN_FORKED_CHILD(forget_inherited_recorders) { recorders = NULL; }
+RT_IN_FORKED_CHILD(forget_inherited_recorders) {
+    pthread_mutex_init(&recorders_mutex, NULL);
+    recorders = NULL;
+}
 
 static infiniStatus_t require_unwritten(rt_builder *builder, const void *ptr, size_t size) {
     const rt_fragment *written =

@@ -96,13 +96,14 @@ typedef struct {
     const rt_stage *stage;
 } stage_trial;
 
-/* Last branch first, so that a hidden dependency shows even when they stay on one thread. */
+/* Each branch stands for its mirror image, so that a hidden dependency shows even when they all stay
+ * on one thread. */
 static infiniStatus_t run_branches_backwards(const void *context, uint32_t first, uint32_t end) {
     const stage_trial *at = context;
     const uint32_t *bounds = at->stage->bounds;
-    for (size_t branch = at->stage->branch_count; branch--;) {
+    for (size_t branch = 0, mirror = at->stage->branch_count; mirror--; branch++) {
         if (bounds[branch] >= first && bounds[branch] < end) {
-            RT_TRY(run_steps(at->test, bounds[branch], bounds[branch + 1]));
+            RT_TRY(run_steps(at->test, bounds[mirror], bounds[mirror + 1]));
         }
     }
     return RT_OK;

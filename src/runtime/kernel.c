@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/trace.h"
+#include "devices/cpu/cpu.h"
 #include "runtime/entry.h"
 #include "runtime/launch.h"
 
@@ -56,19 +57,25 @@ static infiniStatus_t submit_as_op(rt_stream *stream, const rt_kernel *kernel,
     return status;
 }
 
-static inline infiniStatus_t normalise(const infinirtLaunchConfig_t *config,
-                                       infinirtLaunchConfig_t *normal) {
+static inline uint32_t at_least_one(uint32_t extent) { return extent + !extent; }
+
+static inline infinirtLaunchConfig_t normalised(const infinirtLaunchConfig_t *config) {
+    const uint32_t *grid = config->grid, *block = config->block;
+    return (infinirtLaunchConfig_t){
+        {at_least_one(grid[0]), at_least_one(grid[1]), at_least_one(grid[2])},
+        {at_least_one(block[0]), at_least_one(block[1]), at_least_one(block[2])},
+        config->shared_bytes,
+        config->flags};
+}
+
+static inline infiniStatus_t count_blocks(const infinirtLaunchConfig_t *config, size_t *blocks) {
     RT_REQUIRE_POINTER(config);
     RT_REQUIRE_FLAGS(config->flags, INFINIRT_LAUNCH_DEPENDENT);
-    *normal = *config;
-    for (int axis = 0; axis < 3; axis++) {
-        normal->grid[axis] += !config->grid[axis];
-        normal->block[axis] += !config->block[axis];
-    }
-    uint64_t plane = (uint64_t)normal->grid[0] * normal->grid[1];
-    RT_REQUIRE(plane <= INFINIRT_MAX_GRID && plane * normal->grid[2] <= INFINIRT_MAX_GRID,
-               INFINI_STATUS_BAD_PARAM, "a grid of %u x %u x %u; the limit is %d blocks",
-               normal->grid[0], normal->grid[1], normal->grid[2], INFINIRT_MAX_GRID);
+    uint64_t plane = (uint64_t)config->grid[0] * at_least_one(config->grid[1]);
+    *blocks = plane * at_least_one(config->grid[2]);
+    RT_REQUIRE(plane <= INFINIRT_MAX_GRID && *blocks <= INFINIRT_MAX_GRID, INFINI_STATUS_BAD_PARAM,
+               "a grid of %u x %u x %u; the limit is %d blocks", config->grid[0],
+               at_least_one(config->grid[1]), at_least_one(config->grid[2]), INFINIRT_MAX_GRID);
     return RT_OK;
 }
 
@@ -79,8 +86,8 @@ static inline infiniStatus_t launch(infinirtKernel_t kernel_handle,
     if (RT_UNLIKELY(!kernel)) {
         return rt_handle_fail(kernel_handle, RT_HANDLE_KERNEL);
     }
-    infinirtLaunchConfig_t normal;
-    RT_TRY(normalise(config, &normal));
+    size_t blocks = 0;
+    RT_TRY(count_blocks(config, &blocks));
     RT_TRY(rt_require_args(args, args_size));
     rt_stream *stream = NULL;
     RT_TRY(rt_stream_find(stream_handle, &stream));
@@ -88,11 +95,16 @@ static inline infiniStatus_t launch(infinirtKernel_t kernel_handle,
     RT_REQUIRE(kernel->device == device, INFINI_STATUS_BAD_PARAM,
                "kernel \"%s\" belongs to %s and the stream to %s", kernel->name,
                kernel->device->name, device->name);
-    if (RT_UNLIKELY(!config->grid[0])) {
+    if (RT_UNLIKELY(!blocks)) {
         return RT_OK;
     }
     /* As an operation, a CPU kernel shows in a trace under its name, where and when it runs. */
-    if (RT_UNLIKELY(rt_stream_sink(stream) || (rt_tracing && rt_is_cpu(device)))) {
+    const bool as_op = rt_stream_sink(stream) || (rt_tracing && rt_is_cpu(device));
+    if (!as_op && rt_is_cpu(device)) {
+        return rt_cpu_launch(stream->native, kernel->native, blocks, args, args_size);
+    }
+    const infinirtLaunchConfig_t normal = normalised(config);
+    if (RT_UNLIKELY(as_op)) {
         return submit_as_op(stream, kernel, &normal, args, args_size);
     }
     return RT_CALL(device, launch_kernel, stream->native, kernel->native, &normal, args, args_size);

@@ -37,6 +37,11 @@ RT_IN_FORKED_CHILD(forget_inherited_streams) {
     oldest_retired = NULL;
     retired_end = &oldest_retired;
     atomic_store(&rt_blocking_range_guard, NULL);
+    for (size_t i = 0; i < RT_COUNT(by_native); i++) {
+        for (rt_stream *stream = by_native[i]; stream; stream = stream->next_in_bucket) {
+            atomic_store(&stream->handle, NULL);
+        }
+    }
     if (rt_cpu.default_stream) {
         atomic_store(&rt_cpu.default_stream->sink, NULL);
         atomic_store(&rt_cpu.default_stream->port, NULL);
@@ -101,6 +106,7 @@ infiniStatus_t rt_stream_find_other(infinirtStream_t handle, rt_stream **stream)
         return adopt(rt_current_device(), handle, stream);
     }
     if (RT_UNLIKELY(!atomic_load_explicit(&(*stream)->handle, memory_order_acquire))) {
+        RT_TRY(RT_ON_DEVICE((*stream)->device, RT_OK)); /* a forked child is told that instead */
         return rt_fail_on((*stream)->device, INFINI_STATUS_BAD_PARAM,
                           "the stream has been destroyed");
     }

@@ -2,11 +2,13 @@
 #include <cuda.h>
 
 #include "graph/fixture.h"
+#include "simulator/control.h"
 
 TEST(work_behind_the_recorders_back) {
     infinirtStream_t stream = new_stream(0);
     uint32_t *words = new_words(1);
     infinirtRecording_t recording = NULL;
+    sim_control("nvidia")->hold(true); /* work that has already ended leaves no trace */
     assert_int_equal(cuMemsetD8Async((CUdeviceptr)words, 1, 4, stream), CUDA_SUCCESS);
     assert_ok(infinirtRecordBegin(stream));
     assert_ok(axpb_op("first", 0, words, words, 1, 1, 1, stream));
