@@ -30,7 +30,8 @@ target_include_directories(tool_runner PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(tool_runner PUBLIC PkgConfig::cjson PkgConfig::cmocka)
 target_compile_definitions(tool_runner PUBLIC TOOL="$<TARGET_FILE:infinirt_tool>"
                            PREFIX="${prefix}" OPENCL_PLUGIN="$<TARGET_FILE:infinirt_opencl>")
-add_dependencies(tool_runner infinirt_tool infinirt_skeleton infinirt_altered infinirt_opencl)
+add_custom_target(tool_and_plugins ALL)
+add_dependencies(tool_and_plugins infinirt_tool infinirt_skeleton infinirt_altered infinirt_opencl)
 infinirt_test(tool_info SOURCES info.c LIBRARIES tool_runner)
 infinirt_test(tool_check SOURCES check.c LIBRARIES tool_runner ENVIRONMENT ${environment})
 

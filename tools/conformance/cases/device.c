@@ -61,6 +61,26 @@ CASE(device, failed_choice_changes_nothing, 0) {
     expect_current(subject.type, subject.id);
 }
 
+CASE(device, choice_can_be_exchanged_and_restored, 0) {
+    infiniDevice_t type = INFINI_DEVICE_CPU;
+    int id = 7;
+    REFUSED(infinirtExchangeDevice(&type, &id));
+    EXPECT(type == INFINI_DEVICE_CPU && id == 7);
+    id = 0;
+    OK(infinirtExchangeDevice(&type, &id));
+    EXPECT(type == subject.type && id == subject.id);
+    expect_current(INFINI_DEVICE_CPU, 0);
+    OK(infinirtExchangeDevice(&type, &id));
+    expect_current(subject.type, subject.id);
+
+    /* A vendor that cannot tell which device it has current is taken to have the first. */
+    type = subject.type;
+    id = INFINIRT_VENDOR_CURRENT;
+    OK(infinirtExchangeDevice(&type, &id));
+    OK(infinirtGetDevice(&type, &id));
+    EXPECT(type == subject.type && (id == subject.id || id == 0));
+}
+
 static void start_afresh(int index) {
     (void)index;
     expect_current(INFINI_DEVICE_CPU, 0);

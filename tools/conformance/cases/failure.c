@@ -17,6 +17,20 @@ CASE(failure, is_reported_once_by_name, BOTH_STREAMS) {
     EXPECT_EQ(counter_value(counter), 2);
 }
 
+static infiniStatus_t fail_with_reason(void *const *buffers, const void *args,
+                                       infinirtStream_t stream) {
+    (void)buffers, (void)args, (void)stream;
+    infinirtSetLastErrorMessage("100%s out of range");
+    return OP_FAILURE;
+}
+
+CASE(failure, carries_the_reason_that_the_operation_gave, BOTH_STREAMS) {
+    infiniStatus_t status =
+        custom_op("reasoned", fail_with_reason, 0, new_memory(BYTES), BYTES, subject.stream);
+    FAILS(status ? status : infinirtStreamSynchronize(subject.stream), OP_FAILURE,
+          "100%s out of range");
+}
+
 CASE(failure, stops_a_replay_and_not_the_next, BOTH_STREAMS) {
     static const uint32_t promises[] = {0, INFINIRT_OP_CONCURRENT};
     for (int i = 0; i < 2; ++i) {
