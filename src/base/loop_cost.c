@@ -4,7 +4,7 @@
  *
  *   SERIAL  spends its credit as it runs, then tries sharing; at once if the work jumps.
  *   TRIAL   shares a few runs, and compares them with the serial time just measured. Each trial
- *           that is lost doubles the next serial credit.
+ *           that is lost doubles the next serial credit, and a rout counts as three.
  *   SHARED  earns what each run saves and pays what it loses, so a kernel that is heavy now and
  *           then stays shared. A short loop is timed serially again from time to time, because
  *           threads that fight over cache lines look busy and save nothing. */
@@ -22,7 +22,7 @@ enum {
     COLD_WEIGHT = 1,
     ALERT_WEIGHT = 16,
     TRIAL_WEIGHT = 8 * ALERT_WEIGHT,
-    MAX_LOST_TRIALS = 7,
+    MAX_LOST_TRIALS = 8,
     RUNS_BETWEEN_AUDITS = 1024
 };
 
@@ -108,7 +108,7 @@ static void judge_trial(rt_loop_cost *cost, float serial_ns, float saved_ns, uns
         RT_POKE(cost->lost_trials, 0);
         enter(cost, SHARED, RT_MIN(balance_ns, SHORT_NS + serial_ns / 4));
     } else {
-        unsigned lost_trials = RT_PEEK(cost->lost_trials) + 1U;
+        unsigned lost_trials = RT_PEEK(cost->lost_trials) + (age < TRIAL_WEIGHT ? 3U : 1U);
         /* Sharing a long loop loses little when it loses, and wins much. */
         go_serial(cost, serial_ns, serial_ns < SHORT_NS ? RT_MIN(lost_trials, MAX_LOST_TRIALS) : 0);
     }
