@@ -1,6 +1,29 @@
-infinirt_test(memory_internals INTERNAL SOURCES internals.c ENVIRONMENT INFINI_RT_DEVICES=cpu)
+infinirt_test(memory_internals INTERNAL SOURCES internals.c LIBRARIES simulator_control
+              ENVIRONMENT INFINI_RT_DEVICES=cpu)
 set_tests_properties(memory_internals PROPERTIES LABELS native)
 
-foreach(part allocation copy pool)
-  infinirt_test(memory_${part} SOURCES ${part}.c ENVIRONMENT INFINI_RT_DEVICES=cpu)
+# Runs a program again on a simulated vendor, with any further variables.
+function(memory_test_again part suffix front)
+  set(name memory_${part}_${suffix})
+  add_test(NAME ${name} COMMAND test_memory_${part})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120
+                       ENVIRONMENT "INFINI_RT_DEVICES=${front},cpu;${ARGN}")
+  infinirt_run_on_simulator(${name} ${front})
+endfunction()
+
+foreach(part allocation copy graphs pool)
+  infinirt_test(memory_${part} SOURCES ${part}.c LIBRARIES simulator_control
+                ENVIRONMENT INFINI_RT_DEVICES=cpu)
+  memory_test_again(${part} nvidia nvidia)
+  # No virtual memory, graphs, fills or queries.
+  memory_test_again(${part} kunlun kunlun)
 endforeach()
+memory_test_again(pool unmapped nvidia INFINIRT_SIM_QUIRKS=no_virtual_memory)
+
+infinirt_simulated_test(memory_driver FRONTS nvidia SOURCES driver.c LIBRARIES simulator_nvidia
+                        ENVIRONMENT INFINI_RT_DEVICES=nvidia,cpu)
+if(TARGET test_memory_driver)
+  memory_test_again(driver unmapped nvidia INFINIRT_SIM_QUIRKS=no_virtual_memory)
+endif()
+infinirt_simulated_test(memory_peers FRONTS nvidia kunlun SOURCES peers.c
+                        ENVIRONMENT INFINI_RT_DEVICES=nvidia,kunlun,cpu)

@@ -65,7 +65,9 @@ TEST(pageable_memory_carries_a_download_to_later_copies) {
     }
     assert_int_equal(other[KIB - 1], 2);
     finish(stream);
-    assert_filled(second, 1, KIB);
+    if (tested_type() == INFINI_DEVICE_CPU) { /* a vendor does not promise it */
+        assert_filled(second, 1, KIB);
+    }
     assert_ok(infinirtFree(first));
     assert_ok(infinirtFree(second));
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "cpu/helpers.h"
+#include "simulator/control.h"
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
@@ -15,14 +16,17 @@
 #define D2D INFINIRT_MEMCPY_D2D
 #define BAD_PARAM INFINI_STATUS_BAD_PARAM
 
-static inline infiniDevice_t tested_type(void) {
+static inline const char *tested_name(void) {
+    static _Thread_local char name[32];
     const char *names = getenv("INFINI_RT_DEVICES");
-    char name[32] = "cpu";
-    if (names) {
-        snprintf(name, sizeof name, "%.*s", (int)strcspn(names, ","), names);
-    }
+    names = names ? names : "cpu";
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(names, ","), names);
+    return name;
+}
+
+static inline infiniDevice_t tested_type(void) {
     infiniDevice_t type;
-    assert_ok(infinirtGetDeviceTypeByName(name, &type));
+    assert_ok(infinirtGetDeviceTypeByName(tested_name(), &type));
     return type;
 }
 
@@ -103,16 +107,23 @@ static inline void assert_filled(const void *ptr, int value, size_t size) {
     free(expected);
 }
 
-/* Keeps later work on the stream from running until `resume`. The simulated devices need no help:
- * they run nothing before it is waited for. */
+/* Keeps later work on the stream from running until `resume` or, on a simulated device, until it is
+ * waited for. */
 static inline void stall(infinirtStream_t stream, barrier *at) {
     at->open = 0;
     if (tested_type() == INFINI_DEVICE_CPU) {
         assert_ok(infinirtLaunchHostFunc(wait_at, at, stream));
+    } else {
+        sim_control(tested_name())->hold(true);
     }
 }
 
-static inline void resume(barrier *at) { at->open = 1; }
+static inline void resume(barrier *at) {
+    at->open = 1;
+    if (tested_type() != INFINI_DEVICE_CPU) {
+        sim_control(tested_name())->hold(false);
+    }
+}
 
 static inline void finish(infinirtStream_t stream) {
     assert_ok(infinirtStreamSynchronize(stream));

@@ -1,4 +1,5 @@
 /* Copies and fills. Any memory may be used, ours or not. A size of 0 succeeds with any pointers.
+ * A range that leaves an allocation of ours, or lies in a freed block of the pool, is refused.
  * A D2D copy between allocations of two devices is a peer copy. */
 #ifndef INFINI_RT_COPY_H
 #define INFINI_RT_COPY_H
@@ -31,7 +32,8 @@ typedef struct {
     size_t size;
 } infinirtCopy_t;
 
-/* Many copies of one kind, in no order among themselves. The list is consumed by the call. */
+/* Many copies of one kind, in no order among themselves. The list is consumed by the call, and
+ * so is the source of an H2D copy unless this library pinned it. All ranges are checked first. */
 INFINIRT_API infiniStatus_t infinirtMemcpyBatchAsync(const infinirtCopy_t *copies, size_t count,
                                                      infinirtMemcpyKind_t kind,
                                                      infinirtStream_t stream);

@@ -54,7 +54,8 @@ static bool is_reachable(batch *b, int side, const void *ptr, rt_place place) {
 }
 
 static bool is_staged(const rt_transfer *transfer) {
-    return rt_is_cpu(transfer->from.device) && !transfer->from.ours;
+    return transfer->kind == INFINIRT_MEMCPY_H2D &&
+           rt_is_pageable_for(&transfer->from, transfer->to.device);
 }
 
 static size_t list_bytes(const rt_transfer *transfer) {
@@ -64,6 +65,7 @@ static size_t list_bytes(const rt_transfer *transfer) {
 
 static bool can_list(batch *b, const rt_transfer *transfer) {
     return transfer->shape.width <= MOST_LISTED_BYTES &&
+           (b->kind == INFINIRT_MEMCPY_D2H || transfer->to.device == b->stream->device) &&
            is_reachable(b, 0, transfer->dst, transfer->to) &&
            (is_staged(transfer) || is_reachable(b, 1, transfer->src, transfer->from));
 }

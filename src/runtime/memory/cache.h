@@ -40,6 +40,8 @@ typedef struct rt_stream_cache {
     rt_event *fence;
     uint64_t fence_ticket; /* what its record covers; 0 if it is not awaited */
 
+    _Atomic(rt_event *) before_capture; /* see wait.h */
+
     _Atomic uint64_t done; /* tickets up to this are idle */
     rt_stream *stream;     /* NULL for a thread's, and for the pool's orphans */
     atomic_bool unowned;   /* its thread has ended */

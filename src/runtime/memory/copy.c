@@ -46,7 +46,8 @@ infiniStatus_t rt_transfer_submit(const rt_transfer *transfer, rt_stream *stream
         if (stream->native && rt_transfer_is_native(transfer, &rt_cpu)) {
             return rt_host_queue_copy(transfer, stream);
         }
-    } else if (transfer->to.device == stream->device && rt_upload_is_worthwhile(transfer)) {
+    } else if (transfer->kind == INFINIRT_MEMCPY_H2D && transfer->to.device == stream->device &&
+               rt_upload_is_worthwhile(transfer)) {
         infinirtCaptureStatus_t capture = INFINIRT_CAPTURE_NONE;
         RT_TRY(rt_stream_capture_status(stream, &capture));
         if (capture == INFINIRT_CAPTURE_NONE) {
@@ -139,10 +140,8 @@ static infiniStatus_t copy_peer_async(void *dst, infiniDevice_t dst_type, int ds
     if (size == 0) {
         return RT_OK;
     }
-    rt_transfer transfer = {.dst = dst, .src = src, .shape = rt_one_row(size)};
-    transfer.kind = rt_is_cpu(to) == rt_is_cpu(from) ? INFINIRT_MEMCPY_D2D
-                    : rt_is_cpu(from)                ? INFINIRT_MEMCPY_H2D
-                                                     : INFINIRT_MEMCPY_D2H;
+    rt_transfer transfer;
+    rt_transfer_init(&transfer, dst, src, rt_one_row(size), INFINIRT_MEMCPY_D2D);
     RT_TRY(locate_on(stream, "dst", dst, size, to, &transfer.to));
     RT_TRY(locate_on(stream, "src", src, size, from, &transfer.from));
     return rt_transfer_submit(&transfer, stream);

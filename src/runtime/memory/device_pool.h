@@ -86,9 +86,9 @@ infiniStatus_t rt_pool_fail_no_room(rt_device *device, size_t size);
 
 /* pool_grow.c */
 
-/* Takes a block out of the heap and counts it as live. If `capturing` it has no pending work. */
-infiniStatus_t rt_pool_take(rt_pool *pool, rt_stream_cache *cache, size_t extent, bool capturing,
-                            rt_allocation **block);
+/* Takes a block out of the heap and counts it as live. Under any capture it has no pending work. */
+infiniStatus_t rt_pool_take(rt_pool *pool, rt_stream_cache *cache, size_t extent,
+                            infinirtCaptureStatus_t capture, rt_allocation **block);
 
 /* pool_async.c */
 

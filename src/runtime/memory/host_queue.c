@@ -96,7 +96,7 @@ static void free_rows(char *rows, size_t bytes) {
 
 static infiniStatus_t run_upload(void *payload, bool skipped) {
     upload *task = payload;
-    const rt_place host = {&rt_cpu, true};
+    const rt_place host = {.device = &rt_cpu};
     rt_transfer transfer = {task->dst,
                             task->outside ? task->outside : task->rows,
                             {task->width, task->height, task->dst_pitch, task->width},

@@ -37,7 +37,7 @@ static inline infiniStatus_t locate(rt_locator *locator, const char *name, const
     if ((uintptr_t)ptr - view->base >= view->size || view->kind == RT_ALLOCATION_FREED) {
         rt_allocation_describe(ptr, view);
     }
-    *place = (rt_place){assumed, false};
+    *place = (rt_place){.device = assumed};
     if (view->kind == RT_ALLOCATION_NONE) {
         return RT_OK;
     }
@@ -46,9 +46,9 @@ static inline infiniStatus_t locate(rt_locator *locator, const char *name, const
         RT_TRY(check_use(locator, name, ptr, size));
     }
     if (view->kind == RT_ALLOCATION_HOST) {
-        *place = (rt_place){&rt_cpu, inside};
+        *place = (rt_place){&rt_cpu, inside, inside ? view->device->type : INFINI_DEVICE_CPU};
     } else if (view->kind == RT_ALLOCATION_DEVICE) {
-        *place = (rt_place){view->device, true};
+        *place = (rt_place){.device = view->device, .ours = true};
     }
     return RT_OK;
 }

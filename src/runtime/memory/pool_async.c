@@ -8,15 +8,6 @@ static const size_t LARGEST_REQUEST = (size_t)1 << (RT_LARGEST_SIZE_BITS - 1);
 
 static rt_pool *pool_of_block(rt_allocation *block) { return rt_pool_if_any(block->device); }
 
-static inline infiniStatus_t find_capture(rt_stream *stream, bool *capturing) {
-    infinirtCaptureStatus_t status = INFINIRT_CAPTURE_NONE;
-    if (!rt_is_cpu(stream->device) || rt_stream_sink(stream)) {
-        RT_TRY(rt_stream_capture_status(stream, &status));
-    }
-    *capturing = status != INFINIRT_CAPTURE_NONE;
-    return RT_OK;
-}
-
 /* NULL before the first use. */
 static inline rt_stream_cache *cache_if_any(rt_stream *stream) {
     return rt_stream_is_plain(stream) ? rt_thread.pool_cache
@@ -56,7 +47,7 @@ static void put_back(rt_pool *pool, rt_stream_cache *cache, rt_allocation *block
 }
 
 __attribute__((noinline)) static infiniStatus_t
-allocate_from_heap(void **ptr, size_t size, rt_stream *stream, bool capturing) {
+allocate_from_heap(void **ptr, size_t size, rt_stream *stream, infinirtCaptureStatus_t capture) {
     rt_device *device = stream->device;
     rt_pool *pool = NULL;
     rt_stream_cache *cache = NULL;
@@ -66,11 +57,11 @@ allocate_from_heap(void **ptr, size_t size, rt_stream *stream, bool capturing) {
     size_t extent = 0;
     unsigned bin = rt_size_class(size, &extent);
     rt_allocation *block = NULL;
-    infiniStatus_t status = rt_pool_take(pool, cache, extent, capturing, &block);
+    infiniStatus_t status = rt_pool_take(pool, cache, extent, capture, &block);
     if (status != RT_OK) {
         return status == INFINI_STATUS_OUT_OF_MEMORY ? rt_pool_fail_no_room(device, size) : status;
     }
-    if (stream->foreign && !capturing && (status = rt_cache_order_reuse(pool, cache)) != RT_OK) {
+    if (stream->foreign && !capture && (status = rt_cache_order_reuse(pool, cache)) != RT_OK) {
         put_back(pool, cache, block, cache->latest);
         return status;
     }
@@ -87,15 +78,6 @@ allocate_from_heap(void **ptr, size_t size, rt_stream *stream, bool capturing) {
     return RT_OK;
 }
 
-static inline infiniStatus_t allocate_on(void **ptr, size_t size, rt_stream *stream) {
-    bool capturing = false;
-    RT_TRY(find_capture(stream, &capturing));
-    if (!capturing && unpark(cache_if_any(stream), size, ptr)) {
-        return RT_OK;
-    }
-    return size ? allocate_from_heap(ptr, size, stream, capturing) : RT_OK;
-}
-
 __attribute__((noinline)) static infiniStatus_t allocate(void **ptr, size_t size,
                                                          infinirtStream_t handle, bool temporary) {
     RT_REQUIRE_POINTER(ptr);
@@ -106,7 +88,12 @@ __attribute__((noinline)) static infiniStatus_t allocate(void **ptr, size_t size
     if (RT_UNLIKELY(sink && sink->ops->begin_temp)) {
         return sink->ops->begin_temp(sink, size, ptr);
     }
-    return allocate_on(ptr, size, stream);
+    infinirtCaptureStatus_t capture = INFINIRT_CAPTURE_NONE;
+    RT_TRY(rt_stream_capture_status(stream, &capture));
+    if (size == 0 || (!capture && unpark(cache_if_any(stream), size, ptr))) {
+        return RT_OK;
+    }
+    return allocate_from_heap(ptr, size, stream, capture);
 }
 
 static infiniStatus_t claim(rt_allocation *block, uint64_t state) {
@@ -214,9 +201,10 @@ __attribute__((noinline)) static infiniStatus_t free_unparked(void *ptr, rt_stre
 
 __attribute__((noinline)) static infiniStatus_t free_async(void *ptr, infinirtStream_t handle) {
     rt_stream *stream = NULL;
-    bool capturing = false;
+    infinirtCaptureStatus_t capture = INFINIRT_CAPTURE_NONE;
     RT_TRY(rt_stream_find(handle, &stream));
-    RT_TRY(find_capture(stream, &capturing));
+    RT_TRY(rt_stream_capture_status(stream, &capture));
+    bool capturing = capture != INFINIRT_CAPTURE_NONE;
     if (!capturing && park_guessed(cache_if_any(stream), ptr)) {
         return RT_OK;
     }

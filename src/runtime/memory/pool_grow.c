@@ -20,7 +20,8 @@ typedef struct {
     rt_pool *pool;
     rt_stream_cache *cache;
     rt_request request;
-    bool capturing;
+    bool needs_idle;
+    bool may_release;     /* a vendor's free would break the capture of the stream */
     rt_allocation *block; /* once it is found */
 } search;
 
@@ -117,11 +118,11 @@ static bool should_wait(const search *s, rt_placement placement) {
 }
 
 /* It succeeds without a block if `may_wait` and the caller should. */
-static infiniStatus_t take_anywhere(search *s, bool may_release, bool may_wait) {
+static infiniStatus_t take_anywhere(search *s, bool quiet, bool may_wait) {
     rt_heap *heap = &s->pool->heap;
     if (small_blocks_may_spread(s)) {
         for (rt_stream_cache *cache = s->pool->caches; cache; cache = cache->next) {
-            if (cache != s->cache || s->capturing) {
+            if (cache != s->cache || s->needs_idle) {
                 rt_cache_flush(s->pool, cache);
             }
             rt_cache_settle(s->pool, cache);
@@ -131,7 +132,7 @@ static infiniStatus_t take_anywhere(search *s, bool may_release, bool may_wait) 
     }
     rt_allocation *fit = rt_heap_best_fit(heap, &s->request);
     rt_placement placement = fit ? (rt_placement){fit, 0} : rt_heap_place(heap, &s->request);
-    if (placement.new_bytes && may_release) {
+    if (placement.new_bytes && quiet) {
         keep_budget(s, placement);
         placement = rt_heap_place(heap, &s->request);
         if (may_wait && should_wait(s, placement)) {
@@ -148,7 +149,7 @@ static infiniStatus_t take_anywhere(search *s, bool may_release, bool may_wait) 
 
 static infiniStatus_t try_anywhere(search *s, bool may_wait) {
     rt_device *device = s->pool->heap.device;
-    bool quiet = !s->capturing && rt_quiet_try(device);
+    bool quiet = s->may_release && rt_quiet_try(device);
     pthread_mutex_lock(&s->pool->lock);
     infiniStatus_t status = take_anywhere(s, quiet, may_wait);
     rt_pool_unlock(s->pool);
@@ -165,8 +166,8 @@ static infiniStatus_t retry_after_waiting(search *s) {
     pthread_mutex_lock(&pool->lock);
     rt_pool_gather(pool);
     pthread_mutex_unlock(&pool->lock);
-    if (s->capturing) {
-        return try_anywhere(s, false); /* giving memory back could break the capture */
+    if (!s->may_release) {
+        return try_anywhere(s, false);
     }
     for (int step = 0; step < 3 && status == INFINI_STATUS_OUT_OF_MEMORY; step++) {
         if (step > 0) {
@@ -184,10 +185,16 @@ static infiniStatus_t retry_after_waiting(search *s) {
     return status;
 }
 
-infiniStatus_t rt_pool_take(rt_pool *pool, rt_stream_cache *cache, size_t extent, bool capturing,
-                            rt_allocation **block) {
-    search s = {.pool = pool, .cache = cache, .request.extent = extent, .capturing = capturing};
-    if (!capturing && cache->stream) {
+infiniStatus_t rt_pool_take(rt_pool *pool, rt_stream_cache *cache, size_t extent,
+                            infinirtCaptureStatus_t capture, rt_allocation **block) {
+    search s = {.pool = pool,
+                .cache = cache,
+                .request.extent = extent,
+                .needs_idle = capture != INFINIRT_CAPTURE_NONE,
+                .may_release = capture == INFINIRT_CAPTURE_NONE ||
+                               capture == INFINIRT_CAPTURE_RECORDING ||
+                               rt_is_cpu(pool->heap.device)};
+    if (!s.needs_idle && cache->stream) {
         add_grants(&s);
     }
     pthread_mutex_lock(&pool->lock);

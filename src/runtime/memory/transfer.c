@@ -25,7 +25,12 @@ static infinirtMemcpyKind_t direction_of(const rt_transfer *transfer) {
 
 bool rt_transfer_is_native(const rt_transfer *transfer, const rt_device *device) {
     if (!is_between_gpus(transfer)) {
-        return device_of(transfer) == device && device->ops.copy_async;
+        /* A vendor reads pageable memory during the call. That will do for a host's array, but the
+         * CPU's side of a copy between devices is used in stream order. */
+        bool out_of_order = transfer->kind == INFINIRT_MEMCPY_D2D && !rt_is_cpu(device) &&
+                            (rt_is_pageable_for(&transfer->to, device) ||
+                             rt_is_pageable_for(&transfer->from, device));
+        return device_of(transfer) == device && device->ops.copy_async && !out_of_order;
     }
     rt_device *to = transfer->to.device;
     rt_device *from = transfer->from.device;
@@ -119,7 +124,7 @@ static infiniStatus_t copy_on_one_device(const rt_transfer *row) {
 }
 
 static infiniStatus_t copy_through(const rt_transfer *row, char *buffer, size_t capacity) {
-    const rt_place host = {&rt_cpu, true};
+    const rt_place host = {.device = &rt_cpu};
     for (size_t done = 0; done < row->shape.width; done += capacity) {
         rt_shape piece = rt_one_row(RT_MIN(capacity, row->shape.width - done));
         RT_TRY(copy_on_one_device(&(rt_transfer){buffer, (const char *)row->src + done, piece, host,

@@ -12,8 +12,9 @@ typedef struct {
 
 /* One side of a copy, or what a fill writes. */
 typedef struct {
-    rt_device *device; /* the CPU for all host memory */
-    bool ours;         /* allocated or registered through this library */
+    rt_device *device;         /* the CPU for all host memory */
+    bool ours;                 /* allocated or registered through this library */
+    infiniDevice_t pinned_for; /* the vendor that has pinned it; else the CPU */
 } rt_place;
 
 typedef struct {
@@ -28,6 +29,11 @@ static inline rt_shape rt_one_row(size_t size) { return (rt_shape){size, 1, size
 
 static inline size_t rt_span(const rt_shape *shape, size_t pitch) {
     return (shape->height - 1) * pitch + shape->width;
+}
+
+/* Whether it is host memory that, as far as we know, `gpu` cannot use in place. */
+static inline bool rt_is_pageable_for(const rt_place *place, const rt_device *gpu) {
+    return rt_is_cpu(place->device) && place->pinned_for != gpu->type;
 }
 
 /* Its places are yet to be found. */

@@ -16,7 +16,7 @@ enum {
 bool rt_upload_is_worthwhile(const rt_transfer *transfer) {
     rt_device *device = transfer->to.device;
     if (transfer->shape.width < LEAST_UPLOAD_BYTES || transfer->shape.height != 1 ||
-        rt_is_cpu(device) || !rt_is_cpu(transfer->from.device) || transfer->from.ours ||
+        rt_is_cpu(device) || !rt_is_pageable_for(&transfer->from, device) ||
         !device->ops.copy_async || !device->ops.pointer_attributes || !device->ops.event_query) {
         return false;
     }
@@ -54,7 +54,8 @@ infiniStatus_t rt_upload(const rt_transfer *transfer, rt_stream *stream) {
             length += (ring[length] = rt_staging_take(stream->device, PIECE_BYTES)) != NULL;
         }
         if (length == 0) {
-            return rt_transfer_enqueue(transfer, stream);
+            return RT_CALL(stream->device, copy_async, stream->native, transfer->dst, transfer->src,
+                           size, INFINIRT_MEMCPY_H2D);
         }
         status = send_piece(ring[index % length], (char *)transfer->dst + done,
                             (const char *)transfer->src + done, RT_MIN(size - done, PIECE_BYTES),

@@ -37,22 +37,49 @@ infiniStatus_t rt_wait_for_stream(rt_stream *stream) {
     return status;
 }
 
-static infiniStatus_t wait_unless_capturing(rt_event *fence, rt_stream *stream) {
-    if (!runs_work(stream)) {
+static bool is_blocking(const rt_stream *stream) {
+    return !(stream->flags & INFINIRT_STREAM_NON_BLOCKING) && !stream->foreign;
+}
+
+infiniStatus_t rt_fence_before_capture(rt_stream *stream) {
+    if (!is_blocking(stream) || !runs_work(stream)) {
         return RT_OK;
     }
-    RT_TRY(rt_event_record(fence, stream));
-    return runs_work(stream) ? rt_event_synchronize(fence) : RT_OK;
+    rt_pool *pool = NULL;
+    rt_stream_cache *cache = NULL;
+    RT_TRY(rt_pool_of(stream->device, &pool));
+    RT_TRY(rt_cache_of(pool, stream, &cache));
+    rt_event *fence = cache->before_capture;
+    if (!fence) {
+        rt_event *made = NULL;
+        RT_TRY(rt_fence_create(stream->device, &made));
+        if (!atomic_compare_exchange_strong(&cache->before_capture, &fence, made)) {
+            rt_release(made);
+        }
+    }
+    return rt_event_record(cache->before_capture, stream);
+}
+
+static infiniStatus_t wait_for_real_work(rt_event *fence, rt_stream *stream) {
+    if (runs_work(stream)) {
+        RT_TRY(rt_event_record(fence, stream));
+        if (runs_work(stream)) {
+            return rt_event_synchronize(fence);
+        }
+    }
+    rt_stream_cache *cache = stream->cache;
+    rt_event *earlier = cache ? cache->before_capture : NULL;
+    return earlier ? rt_event_synchronize(earlier) : RT_OK;
 }
 
 infiniStatus_t rt_wait_for_blocking_streams(rt_device *device) {
     rt_event *fence = NULL;
     RT_TRY(rt_fence_create(device, &fence));
-    infiniStatus_t status = wait_unless_capturing(fence, device->default_stream);
+    infiniStatus_t status = wait_for_real_work(fence, device->default_stream);
     for (rt_stream *stream = rt_streams_made(); stream && status == RT_OK;
          stream = stream->next_made) {
-        if (stream->device == device && !(stream->flags & INFINIRT_STREAM_NON_BLOCKING)) {
-            status = wait_unless_capturing(fence, stream);
+        if (stream->device == device && is_blocking(stream)) {
+            status = wait_for_real_work(fence, stream);
         }
     }
     rt_release(fence);

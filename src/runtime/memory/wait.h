@@ -12,7 +12,11 @@ bool rt_fence_unless_capturing(rt_event *fence, rt_stream *stream);
 /* Waits for a stream that is not capturing. */
 infiniStatus_t rt_wait_for_stream(rt_stream *stream);
 
-/* Waits for the default stream and our blocking streams, but for those that are capturing. */
+/* A vendor's stream is about to begin or join a capture. Its earlier work, and the default
+ * stream's, then cannot be waited for but through a fence that is recorded now. */
+infiniStatus_t rt_fence_before_capture(rt_stream *stream);
+
+/* Waits for the work of the default stream and our blocking streams. */
 infiniStatus_t rt_wait_for_blocking_streams(rt_device *device);
 
 /* Before the host itself uses a GPU's pinned memory, which that GPU may be copying. */
