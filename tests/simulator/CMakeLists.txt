@@ -1,5 +1,6 @@
 # The simulated device (core/) and the vendors' libraries in front of it (fronts/). A front is laid
 # out under <build>/simulator/<front> as its vendor does, and is never installed.
+# fronts/vendors.cmake lists them.
 #
 #   infinirt_simulated_test(<name> FRONTS <front>... <arguments of infinirt_test>...)
 #       A cmocka program whose plugins find these fronts. It may include "simulator/control.h" and
@@ -15,12 +16,16 @@
 
 set(root ${PROJECT_BINARY_DIR}/simulator)
 
+function(simulator_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${target} PUBLIC Threads::Threads)
+endfunction()
+
 # Linked into each front, which so has a device of its own.
 file(GLOB core_sources CONFIGURE_DEPENDS core/*.c)
-add_library(simulator_core OBJECT ${core_sources})
-set_target_properties(simulator_core PROPERTIES POSITION_INDEPENDENT_CODE ON
-                      C_VISIBILITY_PRESET hidden)
-target_link_libraries(simulator_core PUBLIC Threads::Threads)
+simulator_objects(simulator_core ${core_sources})
 
 add_library(simulator_control INTERFACE)
 target_compile_definitions(simulator_control INTERFACE SIM_ROOT="${root}")
@@ -43,31 +48,40 @@ function(simulator_link path target)
   file(CREATE_LINK ${target} ${root}/${path} SYMBOLIC)
 endfunction()
 
-# simulator_front(<front> <library's path under its folder> <variable>=<folder under it> <source>...)
-function(simulator_front front path setting)
-  simulator_library(simulator_${front} ${front}/${path} ${ARGN})
-  target_link_libraries(simulator_${front} PRIVATE simulator_core)
-  simulator_link(${front}/control.so ${path})
-  string(REPLACE "=" "=path_list_prepend:${root}/${front}" setting ${setting})
-  if(NOT setting MATCHES "^LD_LIBRARY_PATH")
-    string(REPLACE "=path_list_prepend:" "=set:" setting ${setting})
+# simulator_front(<front> <library's path in its folder> [ROOT <variable>] [SEARCH <folder>]
+#                 OBJECTS <target>... [LINKS <path>...] [ONLY <symbol>...] [WITHOUT <symbol>...])
+# Tests find it through ROOT, which is set to its folder, or through SEARCH, which joins the
+# loader's path. LINKS are more names for the library.
+function(simulator_front front path)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "ROOT;SEARCH" "OBJECTS;LINKS;ONLY;WITHOUT")
+  set(target simulator_${front})
+  simulator_library(${target} ${front}/${path})
+  target_link_libraries(${target} PRIVATE simulator_core ${arg_OBJECTS})
+  foreach(link IN LISTS arg_LINKS ITEMS control.so)
+    get_filename_component(folder ${root}/${front}/${link} DIRECTORY)
+    file(MAKE_DIRECTORY ${folder})
+    file(CREATE_LINK ${root}/${front}/${path} ${root}/${front}/${link} SYMBOLIC)
+  endforeach()
+  if(arg_ONLY OR arg_WITHOUT)
+    set(exports "{ local: ${arg_WITHOUT}; };")
+    if(arg_ONLY)
+      set(exports "{ global: infinirtSimControl;${arg_ONLY}; local: *; };")
+    endif()
+    set(script ${CMAKE_CURRENT_BINARY_DIR}/${front}.map)
+    file(CONFIGURE OUTPUT ${script} CONTENT "${exports}\n")
+    target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+    set_target_properties(${target} PROPERTIES LINK_DEPENDS ${script})
   endif()
-  set_target_properties(simulator_${front} PROPERTIES SIMULATOR_SETTING ${setting})
+  if(arg_ROOT)
+    list(APPEND settings ${arg_ROOT}=set:${root}/${front})
+  endif()
+  if(arg_SEARCH)
+    list(APPEND settings LD_LIBRARY_PATH=path_list_prepend:${root}/${front}/${arg_SEARCH})
+  endif()
+  set_target_properties(${target} PROPERTIES SIMULATOR_SETTING "${settings}")
 endfunction()
 
-find_path(INFINIRT_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
-          PATH_SUFFIXES include)
-if(INFINIRT_CUDA_INCLUDE_DIR)
-  simulator_front(nvidia lib/libcuda.so.1 LD_LIBRARY_PATH=/lib fronts/nvidia/devices.c
-                  fronts/nvidia/memory.c fronts/nvidia/streams.c fronts/nvidia/graphs.c)
-  target_include_directories(simulator_nvidia SYSTEM PUBLIC ${INFINIRT_CUDA_INCLUDE_DIR})
-  simulator_library(simulator_nvml nvidia/lib/libnvidia-ml.so.1 fronts/nvidia/nvml.c)
-  add_dependencies(simulator_nvidia simulator_nvml)
-else()
-  message(STATUS "No cuda.h: the tests on the simulated NVIDIA driver will be skipped")
-endif()
-
-include(fronts/vendors.cmake OPTIONAL)
+include(fronts/vendors.cmake)
 
 function(infinirt_run_on_simulator test)
   foreach(front IN LISTS ARGN)
@@ -98,8 +112,6 @@ function(infinirt_simulated_test name)
   foreach(front IN LISTS arg_FRONTS)
     add_dependencies(test_${name} simulator_${front})
     string(REGEX REPLACE "_.*" "" vendor ${front})
-    if(TARGET infinirt_${vendor})
-      add_dependencies(test_${name} infinirt_${vendor})
-    endif()
+    add_dependencies(test_${name} infinirt_${vendor})
   endforeach()
 endfunction()

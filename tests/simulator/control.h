@@ -4,7 +4,8 @@
  *     sim->fail_call("cuMemAlloc", 1, SIM_OUT_OF_MEMORY);
  *
  * Each library has two devices and its own state. Every function here is thread-safe, and none
- * counts as a call. A call is named by its symbol, with or without the "_v2". */
+ * counts as a call. A call is named by its symbol, with or without the "_v2". A card is called
+ * "Simulated " and then its vendor's name, or else INFINIRT_SIM_NAME. */
 #ifndef TESTS_SIMULATOR_CONTROL_H
 #define TESTS_SIMULATOR_CONTROL_H
 

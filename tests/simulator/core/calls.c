@@ -121,7 +121,8 @@ sim_status_t sim_device_name(char *name, int size, const char *vendor, int devic
     if (!name || size <= 0) {
         return SIM_INVALID_VALUE;
     }
-    snprintf(name, (size_t)size, "Simulated %s", vendor);
+    const char *chosen = getenv("INFINIRT_SIM_NAME");
+    snprintf(name, (size_t)size, "Simulated %s", chosen ? chosen : vendor);
     return SIM_OK;
 }
 
@@ -146,9 +147,26 @@ int sim_current(void) { return current == NO_DEVICE && sim_traits.implicit_conte
 
 void sim_set_current(int device) { current = device; }
 
-sim_status_t sim_set_device(int device) {
+sim_status_t sim_priority_range(int *least, int *greatest) {
+    (void)SIM_PUT(least, 0);
+    (void)SIM_PUT(greatest, SIM_GREATEST_PRIORITY);
+    return SIM_OK;
+}
+
+sim_status_t sim_context_state(int device, unsigned *flags, int *active) {
+    SIM_TRY(sim_check_device(device));
+    SIM_TRY(SIM_PUT(flags, 0));
+    return SIM_PUT(active, sim_context_active(device));
+}
+
+sim_status_t sim_select_device(int device) {
     SIM_TRY(sim_check_device(device));
     current = device;
+    return SIM_OK;
+}
+
+sim_status_t sim_set_device(int device) {
+    SIM_TRY(sim_select_device(device));
     return sim_context_active(device) ? SIM_OK : sim_context_retain(device);
 }
 

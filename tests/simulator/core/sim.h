@@ -56,6 +56,8 @@ bool sim_call_is_failing(void);
     sim_status_t result = sim_enter(&site);                                                        \
     (result) = sim_leave((result) ? (result) : (action))
 
+#define IF_VALID(condition, action) ((condition) ? (action) : SIM_INVALID_VALUE)
+
 /* Stores `value` through a caller's pointer, which may be NULL. */
 #define SIM_PUT(out, value) ((out) ? (*(out) = (value), SIM_OK) : SIM_INVALID_VALUE)
 
@@ -80,7 +82,10 @@ sim_status_t sim_context_retain(int device);
 sim_status_t sim_context_release(int device);
 bool sim_context_active(int device);
 int sim_current(void); /* -1 for none */
+sim_status_t sim_context_state(int device, unsigned *flags, int *active);
 void sim_set_current(int device);
+sim_status_t sim_select_device(int device); /* only makes it current */
+sim_status_t sim_priority_range(int *least, int *greatest);
 sim_status_t sim_set_device(int device); /* initialises it and makes it current */
 sim_status_t sim_can_access_peer(int *can, int device, int peer);
 sim_status_t sim_enable_peer(int peer);

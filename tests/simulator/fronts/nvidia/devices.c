@@ -92,12 +92,6 @@ static sim_status_t push(CUcontext context) {
     return set_current(context);
 }
 
-static sim_status_t priority_range(int *least, int *greatest) {
-    (void)SIM_PUT(least, 0);
-    (void)SIM_PUT(greatest, SIM_GREATEST_PRIORITY);
-    return SIM_OK;
-}
-
 #define OF_DEVICE(action) (sim_check_device(dev) ? SIM_INVALID_DEVICE : (action))
 
 /* clang-format off */
@@ -120,7 +114,7 @@ CALL(cuDevicePrimaryCtxRetain, (CUcontext *pctx, CUdevice dev), 0,
      sim_context_retain(dev) ? SIM_INVALID_DEVICE : SIM_PUT(pctx, context_of(dev)))
 CALL(cuDevicePrimaryCtxRelease, (CUdevice dev), SIM_RELEASES, sim_context_release(dev))
 CALL(cuDevicePrimaryCtxGetState, (CUdevice dev, unsigned *flags, int *active), 0,
-     OF_DEVICE(((void)SIM_PUT(flags, 0), SIM_PUT(active, sim_context_active(dev)))))
+     sim_context_state(dev, flags, active))
 CALL(cuCtxGetCurrent, (CUcontext *pctx), SIM_RELIABLE, SIM_PUT(pctx, context_of(sim_current())))
 CALL(cuCtxSetCurrent, (CUcontext ctx), SIM_RELIABLE, set_current(ctx))
 CALL(cuCtxPushCurrent, (CUcontext ctx), SIM_RELIABLE, push(ctx))
@@ -129,7 +123,7 @@ CALL(cuCtxGetDevice, (CUdevice *device), SIM_RELIABLE,
      sim_current() < 0 ? SIM_INVALID_CONTEXT : SIM_PUT(device, sim_current()))
 CALL(cuCtxSynchronize, (void), SIM_CONTEXT, sim_synchronize())
 CALL(cuCtxGetStreamPriorityRange, (int *leastPriority, int *greatestPriority), SIM_CONTEXT,
-     priority_range(leastPriority, greatestPriority))
+     sim_priority_range(leastPriority, greatestPriority))
 CALL(cuCtxEnablePeerAccess, (CUcontext peerContext, unsigned Flags), SIM_CONTEXT,
      Flags ? SIM_INVALID_VALUE : sim_enable_peer(device_of(peerContext)))
 /* clang-format on */

@@ -103,8 +103,6 @@ CALL(cuMemcpyBatchAsync,
          : SIM_INVALID_VALUE)
 #endif
 
-#define IF_VALID(condition, action) ((condition) ? (action) : SIM_INVALID_VALUE)
-
 /* clang-format off */
 CALL(cuMemGetInfo, (size_t *free, size_t *total), SIM_CONTEXT, sim_memory_info(free, total))
 CALL(cuMemAlloc, (CUdeviceptr *dptr, size_t bytesize), ALLOCATES,
