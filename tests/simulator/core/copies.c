@@ -85,6 +85,12 @@ sim_status_t sim_copy_async(sim_copy_t copy, sim_kind_t kind, void *handle) {
         stream_submit(stream, &(work_t){.kind = SIM_COPY, .copy = copy});
         return SIM_OK;
     }
+    /* A download may be late, but not so late that staging overtakes it. */
+    op_t *download = op_writing_pageable(copy.src, copy.src_pitch * copy.height);
+    if (download) {
+        SIM_TRY(op_wait(download, download->device));
+        SIM_TRY(stream_use(handle, &stream));
+    }
     op_t *op = queue_copy(stream, copy);
     bool pageable = copy.dst_space == SIM_PAGEABLE || copy.src_space == SIM_PAGEABLE;
     bool on_host = copy.dst_space != SIM_DEVICE && copy.src_space != SIM_DEVICE;

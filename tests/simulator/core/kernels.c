@@ -233,7 +233,8 @@ sim_status_t sim_launch(void *handle, sim_launch_t launch, void **extra, uintptr
         return SIM_INVALID_VALUE;
     }
     uint64_t threads = (uint64_t)launch.grid[0] * launch.block[0]; /* kernels index by x alone */
-    work_t work = {SIM_KERNEL, .kernel = {function->builtin, handle, function->serial, threads}};
+    work_t work = {SIM_KERNEL,
+                   .kernel = {function->builtin, handle, function->serial, threads, {0}}};
     SIM_TRY(read_extra(&launch, extra, end));
     SIM_TRY(copy_arguments(work.kernel.args, function->builtin, &launch));
     stream_submit(stream, &work);

@@ -14,7 +14,7 @@ enum {
 
 static op_t *oldest, *newest;
 static list_t ready, spinning, callbacks;
-static size_t host_ops, queued_since_relief;
+static size_t host_ops, pageable_writes, queued_since_relief;
 static pthread_cond_t progress = PTHREAD_COND_INITIALIZER, host_work = PTHREAD_COND_INITIALIZER;
 static _Thread_local bool is_callback_thread;
 
@@ -34,6 +34,21 @@ static uint64_t random_below(uint64_t bound) {
 }
 
 bool op_pending(const op_t *op) { return op && !op->done; }
+
+static bool writes_pageable(const op_t *op) {
+    return op->work.kind == SIM_COPY && op->work.copy.dst_space == SIM_PAGEABLE;
+}
+
+op_t *op_writing_pageable(uintptr_t address, size_t size) {
+    for (op_t *op = pageable_writes ? newest : NULL; op; op = op->older) {
+        const sim_copy_t *copy = &op->work.copy;
+        if (writes_pageable(op) && copy->dst < address + size &&
+            address < copy->dst + copy->dst_pitch * copy->height) {
+            return op;
+        }
+    }
+    return NULL;
+}
 
 static void release(op_t *op) {
     if (op && !--op->references) {
@@ -88,6 +103,7 @@ static void finish(op_t *op) {
     *(op->newer ? &op->newer->older : &newest) = op->older;
     sim.pending--;
     host_ops -= op->work.kind == SIM_HOST;
+    pageable_writes -= writes_pageable(op);
     free(op->staging);
     if (op->body) {
         body_release(op->body);
@@ -251,6 +267,7 @@ op_t *op_queue(const work_t *work, int device, op_t *const *after, size_t count)
     *(newest ? &newest->newer : &oldest) = op;
     newest = op;
     sim.pending++;
+    pageable_writes += writes_pageable(op);
     queued_since_relief++;
     if (work->kind == SIM_HOST && !host_ops++) {
         wake_callback_thread();

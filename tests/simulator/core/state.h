@@ -86,6 +86,7 @@ struct op {
 op_t *op_queue(const work_t *work, int device, op_t *const *after, size_t count);
 void op_set(op_t **slot, op_t *op);
 bool op_pending(const op_t *op);
+op_t *op_writing_pageable(uintptr_t address, size_t size); /* the last pending one, or NULL */
 void op_start_callback(op_t *op);
 /* These give the device's fault. Waiting releases the lock. */
 sim_status_t op_wait(op_t *op, int device);
