@@ -16,8 +16,7 @@ enum {
     MAX_PART_UNITS = 1024,
     TAKEN_BITS = 12,
     WATCH_ROUNDS = 16,
-    WAIT_YIELD_NS = 100000, /* the worker may be waiting for this very CPU */
-    WAIT_SLEEP_NS = 1000000
+    WAIT_YIELD_NS = 100000 /* the worker may be waiting for this very CPU */
 };
 
 typedef struct {
@@ -38,7 +37,7 @@ typedef struct {
     rt_loop loop;
     uint32_t unit_count, part_count;
     loop_part *parts;
-    const struct loop_board *outer; /* of the loop that the caller is helping with */
+    const struct loop_board *outer; /* of the loop that the caller is inside */
 } posting;
 
 typedef struct loop_board {
@@ -60,7 +59,7 @@ typedef struct loop_board {
 
 static loop_board boards[RT_LOOP_BOARDS];
 static _Alignas(RT_CACHE_SPAN) atomic_uint boards_watched;
-static _Thread_local const loop_board *helping __attribute__((tls_model("initial-exec")));
+static _Thread_local const loop_board *innermost __attribute__((tls_model("initial-exec")));
 
 RT_IN_FORKED_CHILD(clear_boards) {
     for (unsigned i = 0; i < RT_LOOP_BOARDS; i++) {
@@ -141,9 +140,9 @@ static void post(loop_board *board) {
 
 /* False if nothing was left. */
 static bool help_with(loop_board *board, const posting *job, unsigned seat) {
-    const loop_board *outer = helping;
+    const loop_board *outer = innermost;
     bool helped = false;
-    helping = board;
+    innermost = board;
     __builtin_prefetch(job->loop.context);
     for (uint32_t i = 0; i < job->part_count; i++) {
         uint32_t part = (seat + i) % job->part_count;
@@ -157,7 +156,7 @@ static bool help_with(loop_board *board, const posting *job, unsigned seat) {
             }
         }
     }
-    helping = outer;
+    innermost = outer;
     return helped;
 }
 
@@ -231,25 +230,27 @@ static bool help_inner_loops(const loop_board *outer) {
     return helped;
 }
 
+uint64_t rt_loop_idle(uint64_t *since) {
+    const bool helped = innermost && help_inner_loops(innermost);
+    const uint64_t now = rt_rough_ns();
+    *since = helped || *since - 1 >= now ? now : *since; /* 0, or a clock that has jumped back */
+    if (now - *since > WAIT_YIELD_NS) {
+        sched_yield();
+    }
+    return now - *since;
+}
+
 static void wait_for_units(loop_board *board, loop_part *part, uint64_t total) {
     uint64_t idle_since = 0;
     for (unsigned round = 1; atomic_load_explicit(&part->units_done, memory_order_acquire) != total;
          round++) {
         rt_relax();
-        if (round % WATCH_ROUNDS) {
-            continue;
-        }
-        const bool helped = help_inner_loops(board);
-        const uint64_t now = rt_rough_ns();
-        idle_since = helped || !idle_since ? now : idle_since;
-        if (now - idle_since > WAIT_SLEEP_NS) {
+        if (round % WATCH_ROUNDS == 0 && rt_loop_idle(&idle_since) > RT_LOOP_SLEEP_AFTER_NS) {
             board->caller_asleep = 1;
             if (part->units_done != total) {
                 rt_futex_wait(&board->caller_asleep, 1, 0);
             }
             board->caller_asleep = 0;
-        } else if (now - idle_since > WAIT_YIELD_NS) {
-            sched_yield();
         }
     }
 }
@@ -274,7 +275,8 @@ uint64_t rt_loop_share(const rt_loop *loop, float work_ns) {
     posting *job = &board->posted;
     job->epoch += 2;
     job->loop = *loop;
-    job->outer = helping;
+    job->outer = innermost;
+    innermost = board;
     cut_up(job, work_ns);
 
     /* Claimed in advance: an atomic instruction now would wait for the posting to reach memory. */
@@ -298,6 +300,7 @@ uint64_t rt_loop_share(const rt_loop *loop, float work_ns) {
         busy_ns += total_ns - board->expected[part].busy_ns;
         board->expected[part].busy_ns = total_ns;
     }
+    innermost = job->outer;
     rt_spin_unlock(&board->in_use);
     return busy_ns;
 }

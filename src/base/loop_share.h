@@ -19,6 +19,11 @@ typedef struct {
  * all threads together spent in its body. */
 uint64_t rt_loop_share(const rt_loop *loop, float work_ns);
 
+/* For a thread that spins inside a shared loop: helps with the loops that the others have begun
+ * inside it, and returns how long it has had nothing to do. `*since` starts as 0. */
+uint64_t rt_loop_idle(uint64_t *since);
+enum { RT_LOOP_SLEEP_AFTER_NS = 1000000 };
+
 /* The loops that one worker has already been through. Starts zeroed. */
 typedef struct {
     uint64_t epochs[RT_LOOP_BOARDS];
