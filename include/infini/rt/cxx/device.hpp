@@ -63,19 +63,19 @@ class Device {
   private:
     struct Row {
         Type type;
-        std::string_view name;
         infiniDevice_t c;
+        std::string_view name;
     };
-    static constexpr Row kRows[] = {{Type::kCpu, "cpu", INFINI_DEVICE_CPU},
-                                    {Type::kNvidia, "nvidia", INFINI_DEVICE_NVIDIA},
-                                    {Type::kCambricon, "cambricon", INFINI_DEVICE_CAMBRICON},
-                                    {Type::kAscend, "ascend", INFINI_DEVICE_ASCEND},
-                                    {Type::kMetax, "metax", INFINI_DEVICE_METAX},
-                                    {Type::kMoore, "moore", INFINI_DEVICE_MOORE},
-                                    {Type::kIluvatar, "iluvatar", INFINI_DEVICE_ILUVATAR},
-                                    {Type::kHygon, "hygon", INFINI_DEVICE_HYGON},
-                                    {Type::kThead, "thead", INFINI_DEVICE_ALI},
-                                    {Type::kMars, "mars", INFINIRT_DEVICE_MARS}};
+    static constexpr Row kRows[] = {{Type::kCpu, INFINI_DEVICE_CPU, "cpu"},
+                                    {Type::kNvidia, INFINI_DEVICE_NVIDIA, "nvidia"},
+                                    {Type::kCambricon, INFINI_DEVICE_CAMBRICON, "cambricon"},
+                                    {Type::kAscend, INFINI_DEVICE_ASCEND, "ascend"},
+                                    {Type::kMetax, INFINI_DEVICE_METAX, "metax"},
+                                    {Type::kMoore, INFINI_DEVICE_MOORE, "moore"},
+                                    {Type::kIluvatar, INFINI_DEVICE_ILUVATAR, "iluvatar"},
+                                    {Type::kHygon, INFINI_DEVICE_HYGON, "hygon"},
+                                    {Type::kThead, INFINI_DEVICE_ALI, "thead"},
+                                    {Type::kMars, INFINIRT_DEVICE_MARS, "mars"}};
     // Within the range of InfiniCore's definition of the enum, and unassigned.
     static constexpr auto kNoDevice = static_cast<infiniDevice_t>(15);
 

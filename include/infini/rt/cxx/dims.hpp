@@ -3,10 +3,12 @@
 #define INFINI_RT_CXX_DIMS_HPP
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <iterator>
+#include <memory>
 #include <type_traits>
-#include <vector>
+#include <utility>
 
 namespace infini::rt::detail {
 
@@ -78,50 +80,65 @@ class Dims : public Sequence<Dims<T>, T> {
     template <typename Range, typename = IfIntegers<Range>>
     explicit Dims(const Range &values) : Dims(std::begin(values), std::end(values)) {}
 
-    T *data() noexcept { return spilled_.empty() ? inline_ : spilled_.data(); }
-    const T *data() const noexcept { return spilled_.empty() ? inline_ : spilled_.data(); }
-    std::size_t size() const noexcept { return inline_size_ + spilled_.size(); }
-
-    void push_back(T value) {
-        if (spilled_.empty() && inline_size_ < kInline) {
-            inline_[inline_size_++] = value;
-            return;
+    // Views are passed by value all the time, and a copy of fixed size is a few instructions.
+    Dims(const Dims &other) : inline_(other.inline_), size_(other.size_) {
+        if (other.heap_) {
+            MoveToHeap(other.data(), size_);
         }
-        Spill(2 * kInline);
-        spilled_.push_back(value);
+    }
+    Dims(Dims &&other) noexcept { *this = std::move(other); }
+    Dims &operator=(const Dims &other) { return *this = Dims(other); }
+    Dims &operator=(Dims &&other) noexcept {
+        inline_ = other.inline_;
+        heap_ = std::move(other.heap_);
+        size_ = std::exchange(other.size_, 0);
+        capacity_ = std::exchange(other.capacity_, kInline);
+        return *this;
+    }
+
+    T *data() noexcept { return heap_ ? heap_.get() : inline_.data(); }
+    const T *data() const noexcept { return heap_ ? heap_.get() : inline_.data(); }
+    std::size_t size() const noexcept { return size_; }
+
+    void reserve(std::size_t count) {
+        if (count > capacity_) {
+            MoveToHeap(data(), std::max(count, 2 * capacity_));
+        }
     }
     void resize(std::size_t count, T value = 0) {
-        if (spilled_.empty() && count <= kInline) {
-            std::fill(inline_ + std::min(inline_size_, count), inline_ + count, value);
-            inline_size_ = count;
-            return;
-        }
-        Spill(count);
-        spilled_.resize(count, value);
+        reserve(count);
+        std::fill(data() + std::min(size_, count), data() + count, value);
+        size_ = count;
     }
-    void reserve(std::size_t count) { spilled_.reserve(count > kInline ? count : 0); }
-    void clear() { resize(0); }
+    void push_back(T value) { resize(size_ + 1, value); }
+    void clear() noexcept { size_ = 0; }
     template <typename It>
     void assign(It first, It last) {
-        for (clear(); first != last; ++first) {
-            push_back(static_cast<T>(*first));
+        const auto count = static_cast<std::size_t>(std::distance(first, last));
+        reserve(count);
+        T *out = data();
+        // The early exit keeps gcc from making this a `rep movs`, which is slow to start.
+        for (std::size_t i = 0; i < kInline && first != last; ++i) {
+            *out++ = static_cast<T>(*first++);
         }
+        std::copy(first, last, out);
+        size_ = count;
     }
     void assign(std::initializer_list<T> values) { assign(values.begin(), values.end()); }
 
   private:
     static constexpr std::size_t kInline = 8;
 
-    void Spill(std::size_t capacity) {
-        spilled_.reserve(capacity);
-        spilled_.insert(spilled_.end(), inline_, inline_ + inline_size_);
-        inline_size_ = 0;
+    __attribute__((noinline)) void MoveToHeap(const T *values, std::size_t capacity) {
+        auto larger = std::make_unique<T[]>(capacity);
+        std::copy_n(values, size_, larger.get());
+        heap_ = std::move(larger);
+        capacity_ = capacity;
     }
 
-    // The values are all in one of the two.
-    T inline_[kInline] = {};
-    std::size_t inline_size_ = 0;
-    std::vector<T> spilled_;
+    alignas(16) std::array<T, kInline> inline_{};
+    std::size_t capacity_ = kInline, size_ = 0;
+    std::unique_ptr<T[]> heap_;
 };
 
 } // namespace infini::rt::detail

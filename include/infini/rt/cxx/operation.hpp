@@ -2,7 +2,7 @@
 #ifndef INFINI_RT_CXX_OPERATION_HPP
 #define INFINI_RT_CXX_OPERATION_HPP
 
-#include <new>
+#include <memory>
 
 #include "tensor_view.hpp"
 
@@ -42,40 +42,57 @@ Error StatusOf(Call call) noexcept {
 #endif
 }
 
+// An infinirtOpFn_t whose arguments are the callable itself.
+template <typename Run>
+Error Invoke(void *const *buffers, const void *args, infinirtStream_t stream) {
+    return StatusOf([&]() -> Error {
+        const Run &run = *static_cast<const Run *>(args);
+        if constexpr (std::is_void_v<decltype(run(buffers, stream))>) {
+            run(buffers, stream);
+            return INFINI_STATUS_SUCCESS;
+        } else {
+            return run(buffers, stream);
+        }
+    });
+}
+
+// For a callable that can't be copied as bytes.
+template <typename Run>
+struct Boxed {
+    const Run *run;
+    auto operator()(void *const *buffers, void *stream) const { return (*run)(buffers, stream); }
+    static void Release(void *args) { delete static_cast<Boxed *>(args)->run; }
+};
+
 } // namespace detail
 
 // infinirtLaunchOp for `run(void *const *buffers, infinirtStream_t stream)`, which returns a status
-// or nothing. A copy of `run` lives as long as the operation. What it throws becomes a status, with
-// what() in the message.
+// or nothing. `run` lives as long as the operation. What it throws becomes a status, with what() in
+// the message.
 template <typename Run, typename Buffers = std::initializer_list<infinirtBuffer_t>>
 infiniStatus_t LaunchOp(const char *name, std::uint32_t flags, const Buffers &buffers,
-                        infinirtStream_t stream, Run &&run) noexcept {
-    using Held = std::decay_t<Run>;
-    const auto call = [](void *const *pointers, const void *args, infinirtStream_t on) {
-        const Held &held = **static_cast<Held *const *>(args);
-        return detail::StatusOf([&]() -> infiniStatus_t {
-            if constexpr (std::is_void_v<
-                              std::invoke_result_t<const Held &, void *const *, void *>>) {
-                held(pointers, on);
-                return INFINI_STATUS_SUCCESS;
-            } else {
-                return held(pointers, on);
-            }
-        });
-    };
-    const auto release = [](void *args) { delete *static_cast<Held **>(args); };
-    const infinirtOp_t op = {name, call, release, flags};
-    return detail::StatusOf([&] {
-        Held *held = new Held(std::forward<Run>(run));
-        const infiniStatus_t status = detail::SelectedDevice::Run([&] {
-            return infinirtLaunchOp(&op, std::data(buffers), std::size(buffers), &held, sizeof held,
+                        infinirtStream_t stream, Run run) noexcept {
+    const auto launch = [&](const auto &args, void (*release)(void *)) {
+        const infinirtOp_t op = {name, detail::Invoke<std::decay_t<decltype(args)>>, release,
+                                 flags};
+        return detail::SelectedDevice::Run([&] {
+            return infinirtLaunchOp(&op, std::data(buffers), std::size(buffers), &args, sizeof args,
                                     stream);
         });
-        if (status != INFINI_STATUS_SUCCESS) {
-            delete held;
-        }
-        return status;
-    });
+    };
+    if constexpr (std::is_trivially_copyable_v<Run> && alignof(Run) <= 16 &&
+                  sizeof(Run) <= INFINIRT_MAX_ARGS_BYTES) {
+        return launch(run, nullptr);
+    } else {
+        return detail::StatusOf([&] {
+            detail::Boxed<Run> boxed = {std::make_unique<Run>(std::move(run)).release()};
+            const infiniStatus_t status = launch(boxed, detail::Boxed<Run>::Release);
+            if (status != INFINI_STATUS_SUCCESS) {
+                detail::Boxed<Run>::Release(&boxed);
+            }
+            return status;
+        });
+    }
 }
 
 } // namespace infini::rt

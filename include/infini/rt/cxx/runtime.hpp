@@ -296,6 +296,9 @@ template <Device::Type kType, typename NativeStream>
 struct FixedRuntime : Calls<FixedDevice<kType>, NativeStream>,
                       runtime::DeviceRuntime<runtime::Runtime<kType>> {
     static constexpr Device::Type kDeviceType = kType;
+    // As the GEMM example in InfiniOps' default build spells them.
+    static constexpr auto MemcpyHostToDevice = INFINIRT_MEMCPY_H2D;
+    static constexpr auto MemcpyDeviceToHost = INFINIRT_MEMCPY_D2H;
 };
 
 } // namespace infini::rt::detail

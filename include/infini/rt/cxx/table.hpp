@@ -24,6 +24,9 @@ template <typename Exception>
 // One column of `rows`, looked up by another.
 template <typename Row, std::size_t kRows, typename Key, typename Value>
 class Table {
+    using KeyColumn = Key Row::*;
+    using ValueColumn = Value Row::*;
+
   public:
     constexpr Table(const char *what, const Row (&rows)[kRows], Key Row::*key, Value Row::*value)
         : what_(what), rows_(rows), key_(key), value_(value) {}
@@ -50,8 +53,8 @@ class Table {
 
     const char *what_;
     const Row *rows_;
-    Key Row::*key_;
-    Value Row::*value_;
+    KeyColumn key_;
+    ValueColumn value_;
 };
 
 } // namespace infini::rt::detail
