@@ -18,7 +18,7 @@ cmake -B $(BUILD) $(2) $(CMAKE_ARGS)
 cmake --build $(BUILD) -j $(JOBS)
 endef
 
-.PHONY: library demo test bench package list-packages
+.PHONY: library demo build-tests test bench package list-packages
 .NOTPARALLEL:
 
 library:
@@ -28,8 +28,10 @@ demo:
 	$(call build,$(DEMO_PACKAGES),-DBUILD_TESTING=OFF -DINFINIRT_BUILD_EXAMPLES=ON)
 	$(BUILD)/bin/decode
 
-test:
+build-tests:
 	$(call build,$(TEST_PACKAGES),-DBUILD_TESTING=ON -DINFINIRT_BUILD_EXAMPLES=ON)
+
+test: build-tests
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
 
 bench:
