@@ -95,13 +95,12 @@ static void compare(const char *name, const model *m, uint32_t rows, double spee
     check_peer(theirs, &shared, tokens);
 
     bench_side replay = {"replay", run_replay, ours, NULL};
-    bench_compare(
-        &(bench_row){.name = bench_name("%s: step", name), .speedup = speedup, .rounds = 21},
-        (bench_side[]){replay,
-                       {"OpenMP static", run_peer, &split, NULL},
-                       {"OpenMP dynamic", run_peer, &shared, NULL},
-                       {"one thread", run_peer, &serial, NULL}},
-        4);
+    bench_compare(&(bench_row){.name = bench_name("%s: step", name), .speedup = speedup},
+                  (bench_side[]){replay,
+                                 {"OpenMP static", run_peer, &split, NULL},
+                                 {"OpenMP dynamic", run_peer, &shared, NULL},
+                                 {"one thread", run_peer, &serial, NULL}},
+                  4);
     bench_compare(&(bench_row){.name = bench_name("%s: against eager", name), .no_pause = true},
                   (bench_side[]){replay, {"eager", run_eager, ours, NULL}}, 2);
     bench_decoder_destroy(ours);

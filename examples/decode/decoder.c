@@ -207,6 +207,12 @@ bool decoder_fetch(decoder *d, uint32_t *out) {
                d->staging + row * tokens.width + row_prompt(d, (uint32_t)row)->length,
                d->new_tokens * sizeof *out);
     }
+    for (size_t i = 0; i < (size_t)d->count * d->new_tokens; i++) {
+        if (out[i] >= d->model->config.vocab) {
+            return FAIL("the model overflows float32 at new token %zu of prompt %zu",
+                        i % d->new_tokens, i / d->new_tokens);
+        }
+    }
     return true;
 }
 

@@ -70,11 +70,12 @@ KERNEL const float *cached_head(const kernel_args *a, int cache, size_t block, s
     return cached(a, cache, block / a->shape.heads, token) + kv_head * a->shape.head_dim;
 }
 
-/* out[rows][width], positions, tokens[rows][context], table[][width] */
+/* out[rows][width], positions, tokens[rows][context], table[depth][width]
+ * A token past the table is argmax's mark of an overflow, for the host to find. */
 KERNEL void embedding(const kernel_args *a, size_t row) {
     uint32_t token = integers(a, 2, row, a->shape.context)[position_of(a, row)];
     float *out = floats(a, 0, row, a->shape.width);
-    const float *entry = floats(a, 3, token, a->shape.width);
+    const float *entry = floats(a, 3, token < a->shape.depth ? token : 0, a->shape.width);
     FOR_LANES(i, a->shape.width) { out[i] = entry[i]; }
 }
 
@@ -201,15 +202,19 @@ KERNEL void combine(const kernel_args *a, size_t row) {
     }
 }
 
-/* out[rows], x[rows][width]: the first of the largest. Indices up to 2^24 are exact as floats. */
+/* out[rows], x[rows][width]: the index of the first of the largest, or `width` if a value is not
+ * finite. Indices up to 2^24 are exact as floats. */
 KERNEL void argmax(const kernel_args *a, size_t row) {
-    const float *x = floats(a, 1, row, a->shape.width);
-    float top = largest(x, a->shape.width);
-    size_t first = a->shape.width - 1;
-    FOR_LANES(i, a->shape.width) { first = x[i] == top && i < first ? i : first; }
-    float lowest = -lane_max(-(float)first);
+    size_t width = a->shape.width, first = width;
+    const float *x = floats(a, 1, row, width);
+    float top = largest(x, width), overflowed = 0;
+    FOR_LANES(i, width) {
+        first = x[i] == top && i < first ? i : first;
+        overflowed = isfinite(x[i]) ? overflowed : 1;
+    }
+    float index = lane_max(overflowed) > 0 ? (float)width : -lane_max(-(float)first);
     if (LANE == 0) {
-        *integers(a, 0, row, 1) = (uint32_t)lowest;
+        *integers(a, 0, row, 1) = (uint32_t)index;
     }
 }
 

@@ -66,8 +66,9 @@ void op_free(op_queue *q, tensor t) {
 
 tensor op_embedding(op_queue *q, const batch_state *batch, tensor table) {
     tensor out = op_temp(q, batch->tokens.rows, table.width);
-    LAUNCH(q, embedding, out.rows, SHAPE(.width = out.width, .context = batch->tokens.width),
-           writes(out), reads(batch->positions), reads(batch->tokens), reads(table));
+    kernel_shape shape = {.width = out.width, .depth = table.rows, .context = batch->tokens.width};
+    LAUNCH(q, embedding, out.rows, shape, writes(out), reads(batch->positions),
+           reads(batch->tokens), reads(table));
     return out;
 }
 

@@ -43,6 +43,19 @@ TEST(replays_past_the_end_leave_the_tokens_alone) {
     model_free(&r.model);
 }
 
+TEST(an_overflow_is_an_error_and_not_a_token) {
+    reference r;
+    reference_load(&r, MODELS "/llama");
+    assert_ok(infinirtMemset(r.model.norm.data, 0x7f, tensor_bytes(r.model.norm))); /* 3.4e38 */
+    uint32_t out[4];
+    decoder *d = decoder_create(&r.model, &cpu_backend, NULL, r.prompts, 1, 4);
+    assert_works(d);
+    assert_false(decoder_run(d, DECODE_REPLAY, out));
+    assert_string_equal(last_error(), "the model overflows float32 at new token 0 of prompt 0");
+    decoder_destroy(d);
+    model_free(&r.model);
+}
+
 static void assert_refused(const model *m, prompt p, uint32_t new_tokens, const char *message) {
     assert_null(decoder_create(m, &cpu_backend, NULL, &p, 1, new_tokens));
     assert_string_equal(last_error(), message);
@@ -66,6 +79,7 @@ int main(void) {
         cmocka_unit_test(mixtral_on_a_non_blocking_stream),
         cmocka_unit_test(warming_up_more_buckets_than_a_row_has_tokens_changes_nothing),
         cmocka_unit_test(replays_past_the_end_leave_the_tokens_alone),
+        cmocka_unit_test(an_overflow_is_an_error_and_not_a_token),
         cmocka_unit_test(prompts_that_the_model_cannot_take_are_refused),
     };
     int failures = cpu_backend.open() ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
