@@ -8,7 +8,7 @@ TEST(the_tree_stays_ordered_and_shallow) {
     enum { NODES = 1000 };
     static rt_tree_node nodes[NODES];
     bool present[NODES] = {0};
-    rt_tree tree = {0};
+    static rt_tree tree;
     unsigned seed = 1;
     for (size_t round = 0; round < 30 * NODES; round++) {
         size_t index = round < NODES ? round : (size_t)rand_r(&seed) % NODES;

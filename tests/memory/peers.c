@@ -72,7 +72,7 @@ static void copy_each_way(const place *to, const place *from) {
 }
 
 TEST(every_pair_of_devices_copies_in_stream_order) {
-    place places[MOST_PLACES];
+    place places[MOST_PLACES] = {0};
     size_t count = open_places(places, BYTES);
     for (size_t to = 0; to < count; to++) {
         for (size_t from = 0; from < count; from++) {
@@ -92,7 +92,7 @@ TEST(every_pair_of_devices_copies_in_stream_order) {
 }
 
 TEST(the_cpus_side_of_a_peer_copy_is_used_in_stream_order) {
-    place places[MOST_PLACES];
+    place places[MOST_PLACES] = {0};
     size_t count = open_places(places, BYTES);
     const place *cpu = &places[0], *gpu = &places[1];
     assert_ok(infinirtMemset(cpu->memory, 0, BYTES));
@@ -107,7 +107,7 @@ TEST(the_cpus_side_of_a_peer_copy_is_used_in_stream_order) {
 
 TEST(a_long_copy_between_vendors_is_replayed_from_the_host) {
     const size_t bytes = 9 * MIB;
-    place places[MOST_PLACES];
+    place places[MOST_PLACES] = {0};
     size_t count = open_places(places, bytes);
     const place *from = &places[1], *to = &places[count - 1];
     assert_int_not_equal(from->type, to->type);

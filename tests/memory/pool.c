@@ -236,7 +236,8 @@ static void *shuffle_on_thread(void *next_seed) {
 }
 
 TEST(random_use_on_several_threads_keeps_its_data) {
-    run_threads(3, shuffle_on_thread, &(atomic_int){1});
+    atomic_int seed = 1;
+    run_threads(3, shuffle_on_thread, &seed);
 }
 
 enum { RACED_BLOCKS = 2000 };

@@ -4,7 +4,7 @@
 
 #include "runtime/memory/device_pool.h"
 
-enum { SPINS_BEFORE_YIELD = 200 };
+enum { SPINS_BEFORE_YIELD = 200, CACHE_LINE = 64 };
 
 void rt_cache_lock(rt_stream_cache *cache) {
     for (unsigned spins = 0;
@@ -18,7 +18,7 @@ void rt_cache_lock(rt_stream_cache *cache) {
 
 /* The pool is locked. */
 static rt_stream_cache *create(rt_pool *pool, rt_stream *stream, uint64_t done) {
-    rt_stream_cache *cache = aligned_alloc(_Alignof(rt_stream_cache), sizeof *cache);
+    rt_stream_cache *cache = aligned_alloc(CACHE_LINE, rt_align_up(sizeof *cache, CACHE_LINE));
     if (cache) {
         memset(cache, 0, sizeof *cache);
         pthread_mutex_init(&cache->fence_lock, NULL);

@@ -19,7 +19,7 @@ enum { RT_RECENT_BITS = 9, RT_MISSED_BITS = 8, RT_BIN_SEARCH_DEPTH = 8 };
 
 typedef struct rt_stream_cache {
     /* Under `locked`. */
-    _Alignas(64) atomic_bool locked;
+    atomic_bool locked;
     ptrdiff_t live_change, peak_change; /* since the pool last counted them */
     _Atomic uint64_t latest;            /* the newest ticket; may be read with no lock */
     const _Atomic uint64_t *epoch;

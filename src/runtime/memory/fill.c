@@ -43,11 +43,11 @@ static infiniStatus_t fill_and_wait(const fill *f, rt_stream *stream) {
 
 static infiniStatus_t fill_now(const fill *f) {
     rt_device *device = f->device;
-    if (rt_is_cpu(device)) {
-        return RT_CALL(device, fill_async, NULL, f->ptr, f->value, f->size);
-    }
     if (!device->ops.fill_async) {
         return copy_pattern(f);
+    }
+    if (rt_is_cpu(device)) {
+        return RT_CALL(device, fill_async, NULL, f->ptr, f->value, f->size);
     }
     /* Where streams differ in blocking, the default stream waits for the blocking ones. */
     if ((device->properties.capabilities & INFINIRT_CAP_NON_BLOCKING) && rt_quiet_begin(device)) {

@@ -43,7 +43,8 @@ typedef struct {
     size_t new_bytes;
 } rt_placement;
 
-void rt_heap_put(rt_allocation *block, rt_free_set *set, uint64_t ticket);
+/* Returns the block that it has become part of. */
+rt_allocation *rt_heap_put(rt_allocation *block, rt_free_set *set, uint64_t ticket);
 /* Makes idle the blocks of `set` whose ticket is at most `done`. */
 void rt_heap_settle(rt_heap *heap, rt_free_set *set, uint64_t done);
 
