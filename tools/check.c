@@ -222,6 +222,7 @@ int run_check(const tool_options *options) {
     if (options->module_path && !options->device) {
         return complain(EXIT_USAGE, "--module needs the DEVICE that the image was built for");
     }
+    unsetenv("INFINI_RT_CHECK"); /* check mode replays in its own way, and cases count runs */
     int status = options->module_path ? read_image(options->module_path, &run.image) : 0;
     if (status == 0) {
         status = options->device ? check_named_device(&run) : check_every_type(&run);

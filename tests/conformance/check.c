@@ -20,6 +20,10 @@ TEST(without_a_device_each_type_present_is_checked) {
     assert_contains(tool_out, ": it needs the capability capture\n1 passed, 0 failed, 1 skipped\n");
 }
 
+TEST(check_mode_in_the_environment_fails_nothing) {
+    run_tool(0, LIST("INFINI_RT_CHECK=1"), LIST("check", "cpu", "--filter", "lifetime.pending"));
+}
+
 TEST(absent_device_is_not_a_pass) {
     run_tool(3, LIST("INFINI_RT_ROOT=" PREFIX), LIST("check", "nvidia"));
     assert_contains(tool_err, "there is no nvidia device: ");
@@ -75,6 +79,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(filter_chooses_cases),
         cmocka_unit_test(without_a_device_each_type_present_is_checked),
+        cmocka_unit_test(check_mode_in_the_environment_fails_nothing),
         cmocka_unit_test(absent_device_is_not_a_pass),
         cmocka_unit_test(wrong_result_fails_its_case_alone),
         cmocka_unit_test(crash_fails_its_case_alone),
