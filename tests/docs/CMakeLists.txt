@@ -1,7 +1,6 @@
 enable_language(CXX)
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
-find_package(CUDAToolkit QUIET)
 add_test(NAME docs COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_docs.py
          --cc ${CMAKE_C_COMPILER} --cxx ${CMAKE_CXX_COMPILER} --library $<TARGET_FILE:infinirt>
-         "--cuda-include=${CUDAToolkit_INCLUDE_DIRS}")
+         --cuda-include ${INFINIRT_CUDA_INCLUDE_DIR})
 set_tests_properties(docs PROPERTIES LABELS compile TIMEOUT 300)

@@ -36,10 +36,9 @@ def main() -> None:
     parser.add_argument("--cc", required=True)
     parser.add_argument("--cxx", required=True)
     parser.add_argument("--library", required=True, type=Path)
-    parser.add_argument("--cuda-include", default="")
+    parser.add_argument("--cuda-include", required=True, type=Path)
     args = parser.parse_args()
     compilers = {"c": [args.cc, "-std=c11", "-xc"], "cpp": [args.cxx, "-std=c++17", "-xc++"]}
-    cuda = [Path(folder) for folder in args.cuda_include.split(";") if folder]
 
     results = []
     for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]:
@@ -48,11 +47,11 @@ def main() -> None:
             line = text.count("\n", 0, block.start(3)) + 1
             place = f"{page.relative_to(ROOT)}:{line}"
             headers = ["nccl.h" if "nccl" == n else "cuda.h" for n in NEEDS_CUDA.findall(block[3])]
-            if not all(any((folder / header).exists() for folder in cuda) for header in headers):
+            if not all((args.cuda_include / header).exists() for header in headers):
                 print(f"{place}: skipped, for want of CUDA's or NCCL's headers")
                 continue
             source = f'#include <infini/rt.h>\n#line {line} "{page}"\n{block[3]}'
-            compiler = compilers[block[2]] + [f"-isystem{folder}" for folder in cuda]
+            compiler = [*compilers[block[2]], f"-isystem{args.cuda_include}"]
             results.append(passes(compiler, source, args.library))
             print(f"{place}: {'ok' if results[-1] else 'FAILED'}", flush=True)
     sys.exit(0 if results and all(results) else 1)
