@@ -9,7 +9,6 @@ typedef struct {
     uintptr_t begin, end;
 } rt_extent;
 
-void rt_extents_sort(rt_extent *extents, size_t count);
 /* Sorts them and joins those that overlap, but not those that only touch. Returns the new count. */
 size_t rt_extents_merge(rt_extent *extents, size_t count);
 

@@ -1,9 +1,7 @@
-/* The largest temporary goes first, each at the lowest offset that those it conflicts with leave
- * free. If that ends well above the live peak, the ones that stuck out move ahead in the queue and
- * it is tried again. */
+/* Temporaries are stacked from the bottom up: of those that could go lowest, the one with the most
+ * bytes times lifetime goes next. If the stack ends well above the live peak, the ones that stuck
+ * out gain priority, and it is built again. */
 #include "graph/placement.h"
-
-#include "graph/extents.h"
 
 enum {
     /* What listing conflicts may cost: this much for each temporary, and a fixed allowance. */
@@ -12,21 +10,24 @@ enum {
     CONFLICTS_EACH = 16,
     CONFLICTS_ALLOWED = 1 << 20,
     /* What further rounds may cost in all, in conflicts visited. */
-    RETRY_ALLOWANCE = 1 << 22,
-    FRUITLESS_ROUNDS = 64
+    RETRY_ALLOWANCE = 1 << 23,
+    FRUITLESS_ROUNDS = 256,
+    OCTAVE = 256
 };
 
 typedef struct {
-    float priority;
-    uint32_t item;
-} queued;
+    size_t floor;      /* the top of the placed items that it conflicts with */
+    uint32_t priority; /* a logarithm, in steps of 1/OCTAVE */
+    /* It is compared with each of its conflicts in a circle, starting anew whenever it rises. */
+    uint32_t cursor, uncompared;
+    enum { WAITING, ON_PATH, PLACED } stage;
+} block;
 
 typedef struct {
     rt_lifetimes *lifetimes;
     uint32_t *first_conflict, *conflicts; /* item i's are from first_conflict[i] to that of i + 1 */
-    queued *queue;
-    size_t *ends; /* of each item placed in this round; 0 for the others */
-    rt_extent *taken;
+    block *blocks;
+    uint32_t *path; /* items that each wait for the next to be placed */
 } packing;
 
 typedef struct {
@@ -37,20 +38,21 @@ typedef RT_ARRAY(pair) pair_list;
 typedef enum { LISTED, TOO_MANY, NO_MEMORY } listing;
 
 /* For each item, what precedes it and all the items after it. */
-static rt_tick *find_floors(const rt_lifetimes *lifetimes) {
+static rt_tick *find_horizons(const rt_lifetimes *lifetimes) {
     size_t size = lifetimes->count * lifetimes->lanes;
-    rt_tick *floors = RT_NEW_ITEMS(rt_tick, size);
-    for (size_t i = size; floors && i--;) {
+    rt_tick *horizons = RT_NEW_ITEMS(rt_tick, size);
+    for (size_t i = size; horizons && i--;) {
         size_t next = i + lifetimes->lanes;
-        floors[i] = next < size ? RT_MIN(lifetimes->after[i], floors[next]) : lifetimes->after[i];
+        horizons[i] =
+            next < size ? RT_MIN(lifetimes->after[i], horizons[next]) : lifetimes->after[i];
     }
-    return floors;
+    return horizons;
 }
 
 static listing list_pairs(const rt_lifetimes *lifetimes, pair_list *pairs) {
-    rt_tick *floors = find_floors(lifetimes);
+    rt_tick *horizons = find_horizons(lifetimes);
     uint32_t *open = RT_NEW_ITEMS(uint32_t, lifetimes->count);
-    listing result = floors && open ? LISTED : NO_MEMORY;
+    listing result = horizons && open ? LISTED : NO_MEMORY;
     size_t open_count = 0;
     size_t tests = 0;
     for (uint32_t item = 0; result == LISTED && item < lifetimes->count; item++) {
@@ -67,7 +69,7 @@ static listing list_pairs(const rt_lifetimes *lifetimes, pair_list *pairs) {
                     RT_APPEND(*pairs) = (pair){open[i], item};
                 }
                 if (!rt_lifetime_ended_by(lifetimes, open[i],
-                                          &floors[item * (size_t)lifetimes->lanes])) {
+                                          &horizons[item * (size_t)lifetimes->lanes])) {
                     open[kept++] = open[i];
                 }
             }
@@ -75,7 +77,7 @@ static listing list_pairs(const rt_lifetimes *lifetimes, pair_list *pairs) {
             open_count = kept + 1;
         }
     }
-    free(floors);
+    free(horizons);
     free(open);
     return result;
 }
@@ -107,77 +109,112 @@ static listing list_conflicts(packing *state) {
     return result;
 }
 
-static int by_priority(const void *left, const void *right) {
-    const queued *a = left;
-    const queued *b = right;
-    if (a->priority != b->priority) {
-        return a->priority > b->priority ? -1 : 1;
-    }
-    return a->item < b->item ? -1 : 1;
+static uint32_t conflict_count(const packing *state, uint32_t item) {
+    return state->first_conflict[item + 1] - state->first_conflict[item];
 }
 
-static size_t lowest_gap(const packing *state, uint32_t item) {
-    const rt_lifetime *items = state->lifetimes->items;
-    size_t count = 0;
+/* An unplaced item that it conflicts with and must let go first, or else the item itself. */
+static uint32_t first_in_line(const packing *state, uint32_t item) {
+    block *own = &state->blocks[item];
+    for (; own->uncompared; own->uncompared--) {
+        uint32_t rival = state->conflicts[state->first_conflict[item] + own->cursor];
+        const block *other = &state->blocks[rival];
+        if (other->stage != PLACED &&
+            (other->floor != own->floor ? other->floor < own->floor
+                                        : other->priority + (rival < item) > own->priority)) {
+            return rival;
+        }
+        own->cursor = own->cursor + 1 < conflict_count(state, item) ? own->cursor + 1 : 0;
+    }
+    return item;
+}
+
+/* Returns where it ends. */
+static size_t place(const packing *state, uint32_t item) {
+    size_t end = state->blocks[item].floor + state->lifetimes->items[item].size;
+    state->blocks[item].stage = PLACED;
     for (uint32_t i = state->first_conflict[item]; i < state->first_conflict[item + 1]; i++) {
-        size_t end = state->ends[state->conflicts[i]];
-        if (end) {
-            state->taken[count++] = (rt_extent){end - items[state->conflicts[i]].size, end};
+        block *other = &state->blocks[state->conflicts[i]];
+        if (other->stage != PLACED && other->floor < end) {
+            other->floor = end;
+            other->uncompared = conflict_count(state, state->conflicts[i]);
         }
     }
-    rt_extents_sort(state->taken, count);
-    size_t offset = 0;
-    for (size_t i = 0; i < count && state->taken[i].begin < offset + items[item].size; i++) {
-        offset = RT_MAX(offset, state->taken[i].end);
-    }
-    return offset;
+    return end;
 }
 
-static size_t place_in_queue_order(packing *state) {
-    size_t count = state->lifetimes->count;
-    qsort(state->queue, count, sizeof *state->queue, by_priority);
-    memset(state->ends, 0, count * sizeof *state->ends);
-    size_t peak = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t item = state->queue[i].item;
-        state->ends[item] = lowest_gap(state, item) + state->lifetimes->items[item].size;
-        peak = RT_MAX(peak, state->ends[item]);
+/* Returns the stack's height. An item that is first in line among its conflicts ends up where one
+ * queue of all items would put it, and this way the work stays local. */
+static size_t stack(const packing *state) {
+    block *blocks = state->blocks;
+    uint32_t count = (uint32_t)state->lifetimes->count;
+    for (uint32_t i = 0; i < count; i++) {
+        blocks[i] = (block){.priority = blocks[i].priority, .uncompared = conflict_count(state, i)};
     }
-    return peak;
+    size_t height = 0;
+    for (uint32_t start = 0; start < count; start++) {
+        for (uint32_t item = start, depth = 0; blocks[start].stage != PLACED;) {
+            uint32_t next = first_in_line(state, item);
+            if (next == item) {
+                size_t end = place(state, item);
+                height = RT_MAX(height, end);
+                next = depth ? state->path[depth - 1] : start;
+            } else if (blocks[next].stage == WAITING) {
+                blocks[item].stage = ON_PATH;
+                state->path[depth++] = item;
+            }
+            while (blocks[next].stage == ON_PATH) {
+                blocks[state->path[--depth]].stage = WAITING;
+            }
+            item = next;
+        }
+    }
+    return height;
+}
+
+/* Close enough, and with no need for libm. */
+static uint32_t logarithm(size_t value) {
+    int whole = 63 - __builtin_clzll(value);
+    return (uint32_t)whole * OCTAVE + (uint32_t)(value * OCTAVE >> whole);
 }
 
 static size_t pack(packing *state) {
-    rt_lifetimes *lifetimes = state->lifetimes;
-    size_t count = lifetimes->count;
-    state->queue = RT_NEW_ITEMS(queued, count);
-    state->ends = RT_NEW_ITEMS(size_t, count);
-    state->taken = RT_NEW_ITEMS(rt_extent, count);
-    if (!state->queue || !state->ends || !state->taken) {
+    rt_lifetime *items = state->lifetimes->items;
+    size_t count = state->lifetimes->count;
+    block *blocks = state->blocks = RT_NEW_ITEMS(block, count);
+    state->path = RT_NEW_ITEMS(uint32_t, count);
+    if (!blocks || !state->path) {
         return 0;
     }
-    for (uint32_t i = 0; i < count; i++) {
-        state->queue[i] = (queued){(float)lifetimes->items[i].size, i};
+    for (size_t i = 0; i < count; i++) {
+        blocks[i].priority =
+            logarithm(items[i].size) + logarithm(items[i].last_op - items[i].first_op + 1);
     }
-    size_t good_enough = rt_lifetimes_peak(lifetimes);
-    good_enough += good_enough / 16;
+    size_t good_enough = rt_lifetimes_peak(state->lifetimes);
+    good_enough += good_enough / 11;
     size_t retries = RETRY_ALLOWANCE / (count + state->first_conflict[count]);
     /* Branches hold more than the recorded order shows, so there the bound may be out of reach. */
-    unsigned patience = lifetimes->lanes > 1 ? FRUITLESS_ROUNDS / 16 : FRUITLESS_ROUNDS;
+    unsigned patience = state->lifetimes->lanes > 1 ? 2 : FRUITLESS_ROUNDS;
     size_t best = SIZE_MAX;
+    uint32_t noise = 1;
     for (unsigned fruitless = 0; fruitless < patience; fruitless++) {
-        size_t peak = place_in_queue_order(state);
-        if (peak < best) {
-            best = peak;
+        size_t height = stack(state);
+        if (height < best) {
+            best = height;
             fruitless = 0;
             for (size_t i = 0; i < count; i++) {
-                lifetimes->items[i].offset = state->ends[i] - lifetimes->items[i].size;
+                items[i].offset = blocks[i].floor;
             }
         }
         if (best <= good_enough || !retries--) {
             break;
         }
+        /* Unequal gains keep the rounds from going in circles. */
         for (size_t i = 0; i < count; i++) {
-            state->queue[i].priority *= state->ends[state->queue[i].item] > good_enough ? 1.5F : 1;
+            if (blocks[i].floor + items[i].size > good_enough) {
+                noise = noise * 1664525U + 1013904223U;
+                blocks[i].priority += (noise >> 16) % (4 * OCTAVE);
+            }
         }
     }
     return best;
@@ -203,9 +240,8 @@ bool rt_place_temps(rt_program *program, const rt_dependencies *dependencies) {
     }
     free(state.first_conflict);
     free(state.conflicts);
-    free(state.queue);
-    free(state.ends);
-    free(state.taken);
+    free(state.blocks);
+    free(state.path);
     rt_lifetimes_end(&lifetimes);
     return placed;
 }

@@ -96,8 +96,8 @@ typedef struct {
     const rt_stage *stage;
 } stage_trial;
 
-/* Each branch stands for its mirror image, so that a hidden dependency shows even when they all stay
- * on one thread. */
+/* Each branch stands for its mirror image, so that a hidden dependency shows even when they all
+ * stay on one thread. */
 static infiniStatus_t run_branches_backwards(const void *context, uint32_t first, uint32_t end) {
     const stage_trial *at = context;
     const uint32_t *bounds = at->stage->bounds;

@@ -1,0 +1,1 @@
+target_sources(infinirt-bench PRIVATE bridge_scale.c)
