@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "runtime/gate.h"
+#include "runtime/memory/wait.h"
 
 static void destroy(rt_object *object) {
     rt_capture *capture = (rt_capture *)object;
@@ -99,6 +100,7 @@ static infiniStatus_t start(rt_capture *capture) {
         capture->holdings = rt_retain(capture->builder.program->holdings);
         return RT_OK;
     }
+    RT_TRY(capture->brief ? RT_OK : rt_fence_before_capture(capture->origin));
     if (!(capture->holdings = rt_holdings_create(device))) {
         return rt_fail_no_memory();
     }

@@ -2,6 +2,7 @@
 #include "graph/capture.h"
 
 #include "runtime/launch.h"
+#include "runtime/memory/wait.h"
 
 typedef struct {
     rt_capture_point point;
@@ -140,6 +141,9 @@ static infiniStatus_t wait_for_point(const capture_point *point, rt_stream *stre
     RT_REQUIRE(stream->device->type == capture->device->type && stream->native,
                INFINI_STATUS_INVALID_STATE,
                "a default stream, a plain CPU stream or another vendor's cannot join the capture");
+    if (!rt_is_cpu(stream->device) && !rt_stream_sink(stream)) {
+        RT_TRY(rt_fence_before_capture(stream));
+    }
     RT_TRY(WHILE_OPEN(capture, add_link(capture, stream, point->link, false)));
     return rt_is_cpu(stream->device) ? RT_OK : rt_event_wait(event, stream);
 }

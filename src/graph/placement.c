@@ -209,12 +209,11 @@ static size_t pack(packing *state) {
         if (best <= good_enough || !retries--) {
             break;
         }
-        /* Unequal gains keep the rounds from going in circles. */
+        /* Chance keeps the rounds from going in circles. */
         for (size_t i = 0; i < count; i++) {
-            if (blocks[i].floor + items[i].size > good_enough) {
-                noise = noise * 1664525U + 1013904223U;
-                blocks[i].priority += (noise >> 16) % (4 * OCTAVE);
-            }
+            noise = noise * 1664525U + 1013904223U;
+            bool sticks_out = blocks[i].floor + items[i].size > good_enough;
+            blocks[i].priority += (noise >> 16) % (sticks_out ? 4 * OCTAVE : 1 + 2 * fruitless);
         }
     }
     return best;

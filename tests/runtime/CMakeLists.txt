@@ -1,0 +1,1 @@
+infinirt_test(settings SOURCES settings.c)
