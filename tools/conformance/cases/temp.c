@@ -95,6 +95,21 @@ CASE(temp, recordings_share_an_arena_without_racing, BOTH_STREAMS) {
     }
 }
 
+CASE(temp, replays_that_share_an_arena_run_as_submitted, BOTH_STREAMS) {
+    char *source = new_buffer(1), *middle = new_buffer(2), *result = new_buffer(3);
+    infinirtStream_t other = new_stream();
+    infinirtRecording_t first = record_relay(middle, source, BYTES, 1);
+    infinirtRecording_t second = record_relay(result, middle, BYTES, 1);
+    for (int round = 0; round < ROUNDS; ++round) {
+        prepare_for_round(first, round);
+        upload_pattern(source, 10 + round);
+        delay(other);
+        OK(infinirtReplay(first, other));
+        OK(infinirtReplay(second, subject.stream));
+        EXPECT_PATTERN(result, 10 + round);
+    }
+}
+
 CASE(temp, recording_keeps_the_pool_blocks_freed_in_it, BOTH_STREAMS) {
     char *source = new_buffer(1), *result = new_buffer(2);
     void *earlier = NULL, *scratch = NULL, *survivors[2];
