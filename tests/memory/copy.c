@@ -30,21 +30,43 @@ TEST(data_survives_every_direction) {
     finish(stream);
 }
 
-TEST(pinned_memory_is_read_in_stream_order) {
+static void assert_used_in_stream_order(char *host) {
     barrier at;
     infinirtStream_t stream = new_queue();
-    char *first = device_memory(KIB), *second = device_memory(KIB), *host = pinned_memory(KIB);
-    memset(host, 0, KIB);
-    stall(stream, &at);
-    assert_ok(infinirtMemsetAsync(first, 5, KIB, stream));
-    assert_ok(infinirtMemcpyAsync(host, first, KIB, D2H, stream));
-    assert_ok(infinirtMemcpyAsync(second, host, KIB, H2D, stream));
-    resume(&at);
+    char *first = device_memory(KIB), *second = device_memory(2 * KIB);
+    infinirtCopy_t copies[8];
+    for (size_t i = 0; i < 8; i++) {
+        copies[i] = (infinirtCopy_t){second + KIB + i * KIB / 8, host, KIB / 8};
+    }
+    for (int batched = 0; batched < 2; batched++) {
+        memset(host, 0, KIB);
+        stall(stream, &at);
+        assert_ok(infinirtMemsetAsync(first, 5, KIB, stream));
+        assert_ok(infinirtMemcpyAsync(host, first, KIB, D2H, stream));
+        assert_ok(batched ? infinirtMemcpyBatchAsync(copies, 8, H2D, stream)
+                          : infinirtMemcpyAsync(second, host, KIB, H2D, stream));
+        resume(&at);
+        assert_ok(infinirtStreamSynchronize(stream));
+    }
     finish(stream);
-    assert_filled(second, 5, KIB);
+    assert_filled(second, 5, 2 * KIB);
     assert_ok(infinirtFree(first));
     assert_ok(infinirtFree(second));
-    assert_ok(infinirtFreeHost(host));
+}
+
+TEST(pinned_memory_is_read_in_stream_order) {
+    static _Alignas(4096) char own[4096];
+    /* Pinned for this device, and then for one that its vendor knows nothing of. */
+    for (int round = 0; round < 2; round++) {
+        assert_ok(infinirtSetDevice(round ? INFINI_DEVICE_CPU : tested_type(), 0));
+        char *host = pinned_memory(KIB);
+        assert_ok(infinirtHostRegister(own, sizeof own));
+        assert_ok(infinirtSetDevice(tested_type(), 0));
+        assert_used_in_stream_order(host);
+        assert_used_in_stream_order(own);
+        assert_ok(infinirtFreeHost(host));
+        assert_ok(infinirtHostUnregister(own));
+    }
 }
 
 static void dawdle(void *unused) {

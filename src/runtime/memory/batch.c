@@ -54,7 +54,7 @@ static bool is_reachable(batch *b, int side, const void *ptr, rt_place place) {
 }
 
 static bool is_staged(const rt_transfer *transfer) {
-    return transfer->kind == INFINIRT_MEMCPY_H2D &&
+    return transfer->kind == INFINIRT_MEMCPY_H2D && !transfer->from.counts_as_pinned &&
            rt_is_pageable_for(&transfer->from, transfer->to.device);
 }
 
@@ -144,6 +144,8 @@ static infiniStatus_t copy_batch(const infinirtCopy_t *copies, size_t count,
     RT_TRY(rt_check_kind(kind));
     RT_TRY(rt_stream_find(handle, &stream));
     RT_REQUIRE(copies || !count, INFINI_STATUS_NULL_POINTER, "`copies` is NULL");
+    RT_REQUIRE(count <= PTRDIFF_MAX / sizeof *copies, INFINI_STATUS_BAD_PARAM,
+               "no list can hold %zu copies", count);
     batch b = {
         .stream = stream, .kind = kind, .locators = {{.stream = stream}, {.stream = stream}}};
     RT_TRY(survey(&b, copies, count));

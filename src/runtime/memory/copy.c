@@ -46,8 +46,8 @@ infiniStatus_t rt_transfer_submit(const rt_transfer *transfer, rt_stream *stream
         if (stream->native && rt_transfer_is_native(transfer, &rt_cpu)) {
             return rt_host_queue_copy(transfer, stream);
         }
-    } else if (transfer->kind == INFINIRT_MEMCPY_H2D && transfer->to.device == stream->device &&
-               rt_upload_is_worthwhile(transfer)) {
+    } else if (rt_upload_is_worthwhile(transfer) &&
+               rt_transfer_is_native(transfer, stream->device)) {
         infinirtCaptureStatus_t capture = INFINIRT_CAPTURE_NONE;
         RT_TRY(rt_stream_capture_status(stream, &capture));
         if (capture == INFINIRT_CAPTURE_NONE) {

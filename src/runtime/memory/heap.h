@@ -50,10 +50,10 @@ void rt_heap_settle(rt_heap *heap, rt_free_set *set, uint64_t done);
 
 /* The smallest single block that is large enough, or NULL. */
 rt_allocation *rt_heap_best_fit(rt_heap *heap, const rt_request *request);
-/* Looks at every free block. */
+/* For a request that no single block serves. */
 rt_placement rt_heap_place(rt_heap *heap, const rt_request *request);
-/* Gets part or all of the placement's new memory from the device. Place again afterwards. */
-infiniStatus_t rt_heap_grow(rt_heap *heap, const rt_request *request, rt_placement placement);
+/* Gets the placement's new memory from the device, and updates it. */
+infiniStatus_t rt_heap_grow(rt_heap *heap, const rt_request *request, rt_placement *placement);
 /* Makes one block of the `extent` free bytes that start at `first`, and takes it out. */
 infiniStatus_t rt_heap_take(rt_allocation *first, size_t extent);
 

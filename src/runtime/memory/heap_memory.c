@@ -40,7 +40,8 @@ static infiniStatus_t obtain_region(rt_heap *heap, size_t least, size_t *size, v
     }
 }
 
-static infiniStatus_t add_region(rt_heap *heap, const rt_request *request, size_t size) {
+static infiniStatus_t add_region(rt_heap *heap, const rt_request *request, size_t size,
+                                 rt_allocation **whole) {
     size_t granule = rt_heap_granule(heap);
     size_t least = request->extent;
     bool is_virtual = rt_heap_is_virtual(heap);
@@ -62,6 +63,7 @@ static infiniStatus_t add_region(rt_heap *heap, const rt_request *request, size_
         free(region);
         return status;
     }
+    *whole = block;
     region->base = (uintptr_t)base;
     region->small = rt_request_is_small(request);
     block->region = region;
@@ -103,23 +105,41 @@ static bool outgrows(const rt_request *request, const rt_allocation *before) {
            request->extent <= extent + extent / 4;
 }
 
-infiniStatus_t rt_heap_grow(rt_heap *heap, const rt_request *request, rt_placement placement) {
-    if (!placement.first) {
-        return add_region(heap, request, placement.new_bytes);
-    }
-    rt_allocation *hole = placement.first;
-    while (hole->set != &heap->holes) {
-        hole = hole->after;
-    }
+/* Returns the hole where the block should start instead, or NULL. */
+static rt_allocation *leave_gap(rt_heap *heap, const rt_request *request, rt_placement placement) {
     size_t whole = rt_round_up(request->extent, rt_heap_granule(heap));
-    if (outgrows(request, placement.first->before) &&
-        whole - placement.new_bytes <= rt_heap_granule(heap) &&
-        rt_record_extent(hole) >= 8 * whole && rt_block_delist_front(hole, 2 * whole)) {
-        rt_block_enlist(hole, &heap->holes, 0);
-        return fill_hole(heap, hole->after, whole / rt_heap_granule(heap));
+    rt_allocation *first = placement.first;
+    rt_allocation *hole = first->set == &heap->holes ? first : first->after;
+    if (!outgrows(request, first->before) || whole - placement.new_bytes > rt_heap_granule(heap) ||
+        hole->set != &heap->holes || rt_record_extent(hole) < 8 * whole ||
+        !rt_block_delist_front(hole, 2 * whole)) {
+        return NULL;
     }
-    size_t bytes = RT_MIN(placement.new_bytes, rt_record_extent(hole));
-    return fill_hole(heap, hole, bytes / rt_heap_granule(heap));
+    rt_block_enlist(hole, &heap->holes, 0);
+    return hole->after;
+}
+
+infiniStatus_t rt_heap_grow(rt_heap *heap, const rt_request *request, rt_placement *placement) {
+    rt_allocation *first = placement->first;
+    if (first) {
+        rt_allocation *later = leave_gap(heap, request, *placement);
+        first = later ? later : first;
+    } else {
+        RT_TRY(add_region(heap, request, placement->new_bytes, &first));
+    }
+    /* Blocks merge as holes fill, so they are found by address. */
+    size_t granule = rt_heap_granule(heap);
+    uintptr_t start = rt_record_base(first);
+    uintptr_t end = start + request->extent;
+    for (uintptr_t at = start; at < end;) {
+        rt_allocation *block = rt_record_find((void *)at);
+        at = RT_MIN(rt_block_end(block), end);
+        if (block->set == &heap->holes) {
+            RT_TRY(fill_hole(heap, block, (at - rt_record_base(block) + granule - 1) / granule));
+        }
+    }
+    *placement = (rt_placement){rt_record_find((void *)start), 0};
+    return RT_OK;
 }
 
 static bool is_whole_region(const rt_allocation *block) { return !block->before && !block->after; }
@@ -153,7 +173,9 @@ static bool unmap_inside(rt_heap *heap, rt_allocation *block, uintptr_t base, si
         rt_heap_put(block, &heap->idle, 0);
         return false;
     }
-    bool unmapped = RT_CALL(heap->device, unmap, (void *)base, size) == RT_OK;
+    /* After a failure the memory may be gone or not. Mapping it again fails harmlessly if not. */
+    bool unmapped = RT_CALL(heap->device, unmap, (void *)base, size) == RT_OK ||
+                    RT_CALL(heap->device, map, (void *)base, size) == INFINI_STATUS_OUT_OF_MEMORY;
     rt_heap_put(block, unmapped ? &heap->holes : &heap->idle, 0);
     return unmapped;
 }

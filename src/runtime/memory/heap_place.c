@@ -1,6 +1,10 @@
 /* Choosing where in the heap a block goes. */
 #include "runtime/memory/block.h"
 
+/* Runs with no hole are only looked for so far, or a heap of many fragments would be slow to grow.
+ * Those that are missed merge into single blocks once their frees have finished. */
+enum { MOST_ANCHORS = 128, MOST_PIECES = 64 };
+
 static bool may_use(const rt_heap *heap, const rt_request *request, const rt_allocation *block) {
     if (!block || !block->set) {
         return false;
@@ -32,9 +36,14 @@ static size_t hole_bytes(const rt_heap *heap, const rt_allocation *block) {
     return block->set == &heap->holes ? rt_record_extent(block) : 0;
 }
 
-/* Slides a window of the request's size along the run of usable blocks that starts at `first`. */
-static void place_in_run(const rt_heap *heap, const rt_request *request, rt_allocation *first,
+/* Slides a window of the request's size over the usable blocks around `anchor`. */
+static void place_around(const rt_heap *heap, const rt_request *request, rt_allocation *anchor,
                          rt_placement *best) {
+    rt_allocation *first = anchor;
+    while (rt_record_base(anchor) - rt_record_base(first) < request->extent &&
+           may_use(heap, request, first->before)) {
+        first = first->before;
+    }
     rt_allocation *last = first;
     size_t holes_before_last = 0;
     for (;;) {
@@ -54,6 +63,9 @@ static void place_in_run(const rt_heap *heap, const rt_request *request, rt_allo
             (new_bytes == best->new_bytes && rt_record_base(first) < rt_record_base(best->first))) {
             *best = (rt_placement){first, new_bytes};
         }
+        if (first == anchor) {
+            return;
+        }
         if (first != last) {
             holes_before_last -= hole_bytes(heap, first);
         } else if (!may_use(heap, request, last = last->after)) {
@@ -66,10 +78,13 @@ static void place_in_run(const rt_heap *heap, const rt_request *request, rt_allo
 static void place_in_set(const rt_heap *heap, const rt_request *request, rt_free_set *set,
                          rt_placement *best) {
     rt_tree *tree = &set->by_size[rt_request_is_small(request)];
-    for (rt_allocation *block = rt_block_at_least(tree, 0, 0); block;
-         block = rt_block_next_by_size(tree, block)) {
-        if (may_use(heap, request, block) && !may_use(heap, request, block->before)) {
-            place_in_run(heap, request, block, best);
+    bool holes = set == &heap->holes;
+    size_t left = holes ? SIZE_MAX : MOST_ANCHORS;
+    for (rt_allocation *block =
+             rt_block_at_least(tree, holes ? 0 : request->extent / MOST_PIECES, 0);
+         block && left-- > 0; block = rt_block_next_by_size(tree, block)) {
+        if (may_use(heap, request, block)) {
+            place_around(heap, request, block, best);
         }
     }
 }

@@ -46,7 +46,10 @@ static inline infiniStatus_t locate(rt_locator *locator, const char *name, const
         RT_TRY(check_use(locator, name, ptr, size));
     }
     if (view->kind == RT_ALLOCATION_HOST) {
-        *place = (rt_place){&rt_cpu, inside, inside ? view->device->type : INFINI_DEVICE_CPU};
+        bool pinned =
+            inside && (view->device->ops.host_register || !rt_allocation_is_registered(view));
+        *place =
+            (rt_place){&rt_cpu, inside, inside, pinned ? view->device->type : INFINI_DEVICE_CPU};
     } else if (view->kind == RT_ALLOCATION_DEVICE) {
         *place = (rt_place){.device = view->device, .ours = true};
     }

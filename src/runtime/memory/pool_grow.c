@@ -139,9 +139,8 @@ static infiniStatus_t take_anywhere(search *s, bool quiet, bool may_wait) {
             return RT_OK;
         }
     }
-    while (placement.new_bytes) {
-        RT_TRY(rt_heap_grow(heap, &s->request, placement));
-        placement = rt_heap_place(heap, &s->request);
+    if (placement.new_bytes) {
+        RT_TRY(rt_heap_grow(heap, &s->request, &placement));
     }
     rt_pool_count_reserved(s->pool);
     return take(s, placement.first);

@@ -23,14 +23,18 @@ static infinirtMemcpyKind_t direction_of(const rt_transfer *transfer) {
                                   (rt_is_cpu(transfer->from.device) ? 0 : INFINIRT_MEMCPY_D2H));
 }
 
+/* A vendor reads pageable memory during the call. That will do for a host's array, but not for the
+ * CPU's side of a copy between devices, nor for memory that we said counts as pinned. */
+static bool would_lose_order(const rt_transfer *transfer, const rt_device *gpu) {
+    const rt_place *host = rt_is_cpu(transfer->to.device) ? &transfer->to : &transfer->from;
+    return rt_is_pageable_for(host, gpu) &&
+           (host->counts_as_pinned || transfer->kind == INFINIRT_MEMCPY_D2D);
+}
+
 bool rt_transfer_is_native(const rt_transfer *transfer, const rt_device *device) {
     if (!is_between_gpus(transfer)) {
-        /* A vendor reads pageable memory during the call. That will do for a host's array, but the
-         * CPU's side of a copy between devices is used in stream order. */
-        bool out_of_order = transfer->kind == INFINIRT_MEMCPY_D2D && !rt_is_cpu(device) &&
-                            (rt_is_pageable_for(&transfer->to, device) ||
-                             rt_is_pageable_for(&transfer->from, device));
-        return device_of(transfer) == device && device->ops.copy_async && !out_of_order;
+        return device_of(transfer) == device && device->ops.copy_async &&
+               (rt_is_cpu(device) || !would_lose_order(transfer, device));
     }
     rt_device *to = transfer->to.device;
     rt_device *from = transfer->from.device;

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     rt_device *device;         /* the CPU for all host memory */
     bool ours;                 /* allocated or registered through this library */
+    bool counts_as_pinned;     /* so it must be used in stream order */
     infiniDevice_t pinned_for; /* the vendor that has pinned it; else the CPU */
 } rt_place;
 
