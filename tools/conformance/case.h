@@ -30,6 +30,9 @@ void suite_add(suite_case *test);
     }                                                                                              \
     static void group##_##name(void)
 
+/* Reports the case as skipped once it returns, for a lack that no capability shows. */
+void skip_case(const char *why);
+
 /* The device under test. */
 typedef struct {
     infiniDevice_t type;

@@ -1,4 +1,6 @@
 /* The list of cases, and choosing and running one. */
+#include <stdio.h>
+
 #include "../catalog.h"
 #include "../worker.h"
 #include "case.h"
@@ -6,6 +8,10 @@
 suite_subject subject;
 
 static suite_case *first_case, **last_link = &first_case;
+
+static char skip_reason[1024];
+
+void skip_case(const char *why) { snprintf(skip_reason, sizeof skip_reason, "%s", why); }
 
 void suite_add(suite_case *test) {
     *last_link = test;
@@ -77,9 +83,10 @@ void suite_run(const suite_case *test) {
     if (test->needs & NEEDS_KERNELS) {
         load_shared_kernels();
     }
+    *skip_reason = '\0';
     run_with(test, INFINIRT_STREAM_NON_BLOCKING);
     if (test->needs & BOTH_STREAMS) {
         run_with(test, 0);
     }
-    worker_send(REPORT_PASSED, "%s", test->name);
+    worker_send(*skip_reason ? REPORT_SKIPPED : REPORT_PASSED, "%s", skip_reason);
 }

@@ -7,6 +7,14 @@ static void begin(infinirtStream_t stream) {
     OK(infinirtStreamBeginCapture(stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL));
 }
 
+/* After a refused call, which may or may not have broken the capture. */
+static void end_and_discard(void) {
+    infinirtGraph_t graph = NULL;
+    if (infinirtStreamEndCapture(subject.stream, &graph) == INFINI_STATUS_SUCCESS) {
+        OK(infinirtGraphDestroy(graph));
+    }
+}
+
 static void expect_capture_works(infinirtStream_t stream) {
     char *counter = new_counter();
     EXPECT_EQ(capture_status(stream), INFINIRT_CAPTURE_NONE);
@@ -15,6 +23,22 @@ static void expect_capture_works(infinirtStream_t stream) {
     OK(infinirtGraphLaunch(new_exec(stream), stream));
     OK(infinirtStreamSynchronize(stream));
     EXPECT_EQ(counter_value(counter), 1);
+}
+
+/* Some vendors' libraries can capture, but not every call. The capture and the case then end. */
+static bool skipped_as_unsupported(infiniStatus_t status) {
+    if (status != INFINI_STATUS_NOT_IMPLEMENTED || subject.is_cpu ||
+        subject.type == INFINI_DEVICE_NVIDIA) {
+        OK(status);
+        return false;
+    }
+    skip_case(infinirtGetLastErrorMessage());
+    end_and_discard();
+    return true;
+}
+
+static bool skipped_without_events(void) {
+    return skipped_as_unsupported(infinirtEventRecord(new_event(), subject.stream));
 }
 
 CASE(capture, runs_nothing_until_launched, CAPTURE) {
@@ -82,7 +106,9 @@ CASE(capture, host_memory_is_read_at_each_launch, CAPTURE) {
 CASE(capture, takes_host_functions, CAPTURE | INFINIRT_CAP_HOST_FUNC) {
     atomic_int calls = 0;
     begin(subject.stream);
-    OK(infinirtLaunchHostFunc(count_call, &calls, subject.stream));
+    if (skipped_as_unsupported(infinirtLaunchHostFunc(count_call, &calls, subject.stream))) {
+        return;
+    }
     infinirtGraphExec_t exec = new_exec(subject.stream);
     for (int launches = 0; launches < 3; ++launches) {
         EXPECT_EQ(calls, launches);
@@ -106,12 +132,9 @@ CASE(capture, takes_capturable_operations, CAPTURE) {
 
 CASE(capture, refuses_other_operations, NEEDS_NATIVE_GRAPHS) {
     char *counter = new_counter();
-    infinirtGraph_t graph = NULL;
     begin(subject.stream);
     FAILS(count_op(0, counter, subject.stream), INFINI_STATUS_SUCCESS, "count_op");
-    if (infinirtStreamEndCapture(subject.stream, &graph) == INFINI_STATUS_SUCCESS) {
-        OK(infinirtGraphDestroy(graph));
-    }
+    end_and_discard();
     EXPECT_EQ(op_runs, 0);
     expect_capture_works(subject.stream);
 }
@@ -121,6 +144,9 @@ CASE(capture, forks_and_joins, CAPTURE) {
     char *output = new_buffer(4), *counter = new_counter();
     infinirtStream_t origin = subject.stream, side = new_stream();
     begin(origin);
+    if (skipped_without_events()) {
+        return;
+    }
     OK(copy_buffer(shared, input, origin));
     order_after(side, origin);
     EXPECT_EQ(capture_status(side), INFINIRT_CAPTURE_ACTIVE);
@@ -147,6 +173,9 @@ CASE(capture, missing_join_fails_and_frees_both_streams, CAPTURE) {
     infinirtStream_t side = new_stream();
     infinirtGraph_t graph = NULL;
     begin(subject.stream);
+    if (skipped_without_events()) {
+        return;
+    }
     order_after(side, subject.stream);
     OK(advance_counter(counter, side));
     REFUSED(infinirtStreamEndCapture(subject.stream, &graph));
