@@ -1,1 +1,54 @@
 add_subdirectory(real)
+
+# More fronts: the implementation that is pointed at NVIDIA's runtime, an Ascend library with just
+# InfiniRT's calls, and one whose dependency lies outside the loader's path.
+set(root ${PROJECT_BINARY_DIR}/simulator)
+simulator_front(cudart lib64/libcudart.so ROOT CUDA_HOME OBJECTS simulator_shape_cuda
+                LINKS lib64/libcuda.so.1)
+set(ascend ROOT ASCEND_HOME_PATH OBJECTS simulator_ascend_calls)
+simulator_front(ascend_infinirt lib64/libascendcl.so ${ascend}
+                ONLY aclInit aclrtGetDeviceCount aclrt?etDevice aclrtSynchronizeDevice aclrtMalloc
+                aclrtFree aclrtMemcpy* aclrtMemset* aclrt*Stream aclmdlRICaptureBegin
+                aclmdlRICaptureEnd aclmdlRICaptureGetInfo aclmdlRIExecuteAsync aclmdlRIDestroy)
+simulator_front(ascend_split ascend-toolkit/latest/lib64/libacl_rt.so ${ascend})
+simulator_library(simulator_ascend_hal ascend_split/driver/lib64/driver/libascend_hal.so helper.c)
+target_link_libraries(simulator_ascend_split PRIVATE -Wl,--no-as-needed simulator_ascend_hal)
+set_target_properties(simulator_ascend_split PROPERTIES SKIP_BUILD_RPATH ON)
+simulator_library(simulator_mars_helper mars/lib/libhcToolsExt.so helper.c)
+
+# The conformance suite. Fronts that take the same paths through our code as one before them are
+# left out under sanitizers.
+set(fronts nvidia amd moore cambricon ascend kunlun metax_minimal)
+if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
+  list(APPEND fronts hygon hygon_cuda metax mars iluvatar qy ali ali_native cudart
+       ascend_minimal kunlun_minimal)
+endif()
+foreach(front IN LISTS fronts)
+  string(REGEX REPLACE "_.*" "" type ${front})
+  set(environment INFINI_RT_DEVICES=cpu,${type} ASAN_OPTIONS=allocator_may_return_null=1
+      TSAN_OPTIONS=allocator_may_return_null=1)
+  if(type STREQUAL cudart)
+    list(APPEND environment INFINI_RT_ROOT=${PROJECT_BINARY_DIR}/lib/infinirt-test)
+  endif()
+  add_test(NAME plugins_check_${front} COMMAND infinirt_tool check ${type}
+           --module ${PROJECT_SOURCE_DIR}/tools/conformance/kernels.ptx)
+  set_tests_properties(plugins_check_${front} PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}")
+  infinirt_run_on_simulator(plugins_check_${front} ${front})
+endforeach()
+
+add_library(plugins_scenario OBJECT scenario.c)
+target_include_directories(plugins_scenario PUBLIC ..)
+target_link_libraries(plugins_scenario PUBLIC infinirt_plugin_common simulator_control
+                      PkgConfig::cmocka)
+set(areas search lookalikes self_test vendors)
+if(TARGET simulator_nvidia)
+  target_compile_definitions(plugins_scenario PUBLIC HAS_SIMULATED_NVIDIA)
+  list(APPEND areas nvidia)
+endif()
+foreach(area IN LISTS areas)
+  infinirt_test(plugins_${area} SOURCES ${area}.c LIBRARIES plugins_scenario)
+endforeach()
+
+infinirt_test(plugins_table SOURCES table.c LIBRARIES infinirt_plugin_common
+              ENVIRONMENT INFINI_RT_DEVICES=cpu)
+target_compile_definitions(test_plugins_table PRIVATE PAGE="${PROJECT_SOURCE_DIR}/docs/devices.md")

@@ -1,7 +1,6 @@
 /* Opening devices, and the vendor's current one. */
 #include "device.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -112,6 +111,7 @@ static infiniStatus_t open_device(int index, infinirtDeviceProperties_t *propert
         free(device);
         return status;
     }
+    pthread_mutex_init(&device->lock, NULL);
     if (index == 0) {
         device_zero_is_open = true;
     }

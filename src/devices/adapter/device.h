@@ -2,22 +2,26 @@
 #ifndef ADAPTER_DEVICE_H
 #define ADAPTER_DEVICE_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "adapter.h"
 
 #define RELAXED(expression) WITH_RELAXED_CAPTURE(api.ThreadExchangeStreamCaptureMode, expression)
 
-typedef struct blocking_stream {
+typedef struct listed_stream {
     void *stream;
-    struct blocking_stream *next;
-} blocking_stream;
+    struct listed_stream *next;
+} listed_stream;
 
 typedef struct {
     int index;
     void *context; /* NULL unless the vendor has contexts */
     /* Listed only if the vendor's default stream is not ordered with them. */
-    _Atomic(blocking_stream *) blocking_streams;
+    _Atomic(listed_stream *) blocking_streams;
+    /* The captures that we began, listed only if the library cannot be asked. */
+    listed_stream *captures;
+    pthread_mutex_t lock;
 
     /* What the self-test found. */
     bool ignores_stream_flags, ignores_event_flags;
@@ -52,6 +56,10 @@ static inline bool has_graphs(void) {
 
 /* Turns the code of a stream or event query into `done`. */
 infiniStatus_t query_result(const char *call, int code, bool *done);
+
+infiniStatus_t capture_status(void *device, void *stream, infinirtCaptureStatus_t *status);
+
+infiniStatus_t wait_unless_capturing(adapter_device *device, void *stream);
 
 /* Waits for what CUDA orders before work on the default stream, where the vendor does not. */
 infiniStatus_t wait_for_blocking_streams(adapter_device *device);

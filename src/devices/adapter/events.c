@@ -57,6 +57,12 @@ static infiniStatus_t host_event_destroy(void *device UNUSED, void *event) {
 }
 
 static infiniStatus_t host_event_record(void *device, void *event, void *stream) {
+    infinirtCaptureStatus_t capture;
+    TRY(capture_status(device, stream, &capture));
+    if (capture != INFINIRT_CAPTURE_NONE) {
+        return plugin_fail(INFINI_STATUS_NOT_IMPLEMENTED,
+                           "the vendor's library has no events, so none can be captured");
+    }
     TRY(ENQUEUE(device, stream, CALL_RELAXED(StreamSynchronize, stream)));
     *(host_event *)event = rt_now_ns();
     return PLUGIN_OK;

@@ -1,26 +1,66 @@
 /* Capture and graphs. Every vendor numbers capture modes and states as we do. */
+#include <stdlib.h>
+
 #include "device.h"
 
 int begin_capture(const adapter_device *device, void *stream, infinirtStreamCaptureMode_t mode) {
-    /* Global mode would break other threads' work, which thread-local mode promises not to. */
-    if (mode == INFINIRT_STREAM_CAPTURE_MODE_THREAD_LOCAL && device->lacks_thread_local_capture) {
+    /* Our own calls must not break a capture, and thread-local mode promises that other threads'
+     * will not. Where the library has no finer way, the whole capture is relaxed. */
+    if (!api.ThreadExchangeStreamCaptureMode ||
+        (mode == INFINIRT_STREAM_CAPTURE_MODE_THREAD_LOCAL && device->lacks_thread_local_capture)) {
         mode = INFINIRT_STREAM_CAPTURE_MODE_RELAXED;
     }
     return api.StreamBeginCapture(stream, mode);
 }
 
-static infiniStatus_t capture_begin(void *device, void *stream, infinirtStreamCaptureMode_t mode) {
-    return vendor_check("StreamBeginCapture", begin_capture(device, stream, mode));
+/* Where the stream is in the list of our captures, or else the list's end. */
+static listed_stream **find_capture(adapter_device *device, const void *stream) {
+    listed_stream **link = &device->captures;
+    while (*link && (*link)->stream != stream) {
+        link = &(*link)->next;
+    }
+    return link;
 }
 
-static infiniStatus_t capture_end(void *device UNUSED, void *stream, void **graph) {
-    return CALL(StreamEndCapture, stream, graph);
+static infiniStatus_t capture_begin(void *self, void *stream, infinirtStreamCaptureMode_t mode) {
+    adapter_device *device = self;
+    listed_stream *listed = NULL;
+    if (!api.StreamIsCapturing && !(listed = malloc(sizeof *listed))) {
+        return plugin_out_of_memory();
+    }
+    infiniStatus_t status = vendor_check("StreamBeginCapture", begin_capture(device, stream, mode));
+    if (status != PLUGIN_OK || !listed) {
+        free(listed);
+        return status;
+    }
+    pthread_mutex_lock(&device->lock);
+    *listed = (listed_stream){stream, device->captures};
+    device->captures = listed;
+    pthread_mutex_unlock(&device->lock);
+    return PLUGIN_OK;
 }
 
-static infiniStatus_t capture_status(void *device UNUSED, void *stream,
-                                     infinirtCaptureStatus_t *status) {
+static infiniStatus_t capture_end(void *self, void *stream, void **graph) {
+    adapter_device *device = self;
+    infiniStatus_t status = CALL(StreamEndCapture, stream, graph);
+    pthread_mutex_lock(&device->lock);
+    listed_stream **link = find_capture(device, stream), *ended = *link;
+    if (ended) {
+        *link = ended->next;
+    }
+    pthread_mutex_unlock(&device->lock);
+    free(ended);
+    return status;
+}
+
+infiniStatus_t capture_status(void *self, void *stream, infinirtCaptureStatus_t *status) {
+    adapter_device *device = self;
     int state = INFINIRT_CAPTURE_NONE;
-    if (stream) { /* the default stream is never captured, and asking may fail */
+    if (!api.StreamIsCapturing) {
+        pthread_mutex_lock(&device->lock);
+        state = *find_capture(device, stream) ? INFINIRT_CAPTURE_ACTIVE : INFINIRT_CAPTURE_NONE;
+        pthread_mutex_unlock(&device->lock);
+    } else if (stream) { /* the default stream is never captured, and asking may fail */
         TRY(CALL(StreamIsCapturing, stream, &state));
     }
     *status = (infinirtCaptureStatus_t)state;

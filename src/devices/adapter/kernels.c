@@ -12,7 +12,13 @@ static infiniStatus_t module_unload(void *device UNUSED, void *module) {
 
 static infiniStatus_t module_get_kernel(void *device UNUSED, void *module, const char *name,
                                         void **kernel) {
-    return CALL_RELAXED(ModuleGetFunction, kernel, module, name);
+    int code = RELAXED(api.ModuleGetFunction(kernel, module, name));
+    if (code == 0) {
+        return PLUGIN_OK;
+    }
+    failure_text failure;
+    infiniStatus_t status = describe_failure("ModuleGetFunction", code, &failure);
+    return plugin_fail(status, "%s: %s", failure.text, name);
 }
 
 static infiniStatus_t launch_kernel(void *device, void *stream, void *kernel,

@@ -72,22 +72,23 @@ static infiniStatus_t copy(void *device, void *dst, const void *src, size_t size
     return kind == INFINIRT_MEMCPY_D2H ? PLUGIN_OK : CALL_RELAXED(StreamSynchronize, NULL);
 }
 
-static infiniStatus_t finish_reading_source(const adapter_device *device, void *stream,
-                                            infinirtMemcpyKind_t kind) {
-    if (!device->reads_pageable_late || kind != INFINIRT_MEMCPY_H2D) {
-        return PLUGIN_OK;
-    }
-    int capture = INFINIRT_CAPTURE_NONE;
-    if (stream && api.StreamIsCapturing) {
-        TRY(CALL(StreamIsCapturing, stream, &capture));
-    }
-    return capture == INFINIRT_CAPTURE_NONE ? CALL_RELAXED(StreamSynchronize, stream) : PLUGIN_OK;
+/* Without pinned memory, ours is pageable too and would be read at the call, out of order. */
+static infiniStatus_t before_copy(void *device, void *stream, infinirtMemcpyKind_t kind) {
+    return kind == INFINIRT_MEMCPY_H2D && !can_pin() ? wait_unless_capturing(device, stream)
+                                                     : PLUGIN_OK;
+}
+
+static infiniStatus_t after_copy(adapter_device *device, void *stream, infinirtMemcpyKind_t kind) {
+    return kind == INFINIRT_MEMCPY_H2D && device->reads_pageable_late
+               ? wait_unless_capturing(device, stream)
+               : PLUGIN_OK;
 }
 
 static infiniStatus_t copy_async(void *device, void *stream, void *dst, const void *src,
                                  size_t size, infinirtMemcpyKind_t kind) {
+    TRY(before_copy(device, stream, kind));
     TRY(ENQUEUE(device, stream, CALL(MemcpyAsync, dst, src, size, facts.copy_kinds[kind], stream)));
-    return finish_reading_source(device, stream, kind);
+    return after_copy(device, stream, kind);
 }
 
 static infiniStatus_t copy_2d_async(void *device, void *stream, void *dst, size_t dst_pitch,
@@ -100,7 +101,7 @@ static infiniStatus_t copy_2d_async(void *device, void *stream, void *dst, size_
     TRY(ENQUEUE(device, stream,
                 CALL(Memcpy2DAsync, dst, dst_pitch, src, src_pitch, width, height,
                      facts.copy_kinds[kind], stream)));
-    return finish_reading_source(device, stream, kind);
+    return after_copy(device, stream, kind);
 }
 
 static infiniStatus_t copy_peer_async(void *device, void *stream, void *dst, void *dst_device,
@@ -125,7 +126,8 @@ void adapter_add_memory(infinirtPlugin_t *plugin) {
     plugin->host_unregister = api.HostUnregister ? host_unregister : NULL;
     plugin->copy = copy;
     plugin->copy_async = api.MemcpyAsync ? copy_async : NULL;
-    plugin->copy_2d_async = api.MemcpyAsync && api.Memcpy2DAsync ? copy_2d_async : NULL;
+    plugin->copy_2d_async =
+        api.MemcpyAsync && api.Memcpy2DAsync && can_pin() ? copy_2d_async : NULL;
     plugin->copy_peer_async = api.MemcpyPeerAsync ? copy_peer_async : NULL;
     plugin->fill_async = api.MemsetAsync ? fill_async : NULL;
 }

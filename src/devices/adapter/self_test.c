@@ -12,7 +12,7 @@ enum {
     PAGE_BYTES = 4096,
     /* Copies that keep a stream busy for longer than one more call takes. */
     BUSY_COPIES = 16,
-    QUERY_ATTEMPTS = 4,
+    QUERY_ATTEMPTS = 8,
 };
 
 typedef struct {
@@ -102,28 +102,31 @@ static bool stages_pageable(trial *t) {
     return finish(t) && holds(t, t->first, 3, "");
 }
 
-static bool event_works(trial *t, uint32_t flags) {
+static bool event_works(trial *t, uint32_t flags, bool timed) {
     void *event;
+    float ms;
     if (!passes(t, "EventCreate", create_event(t->device, flags, &event))) {
         return false;
     }
     bool ok = STEP(t, EventRecord, event, t->stream) &&
               (!api.StreamWaitEvent || STEP(t, StreamWaitEvent, t->stream, event, 0)) &&
-              STEP(t, EventSynchronize, event);
+              STEP(t, EventSynchronize, event) &&
+              (!timed || !api.EventElapsedTime || STEP(t, EventElapsedTime, &ms, event, event));
     succeeds(api.EventDestroy(event));
     return ok;
 }
 
 static bool events_work(trial *t) {
-    /* The flags only tune an event, so a library that numbers them otherwise goes without. */
+    /* Flags that only tune an event are left out if the library numbers them otherwise. */
     t->device->ignores_event_flags =
-        !event_works(t, INFINIRT_EVENT_DISABLE_TIMING | INFINIRT_EVENT_BLOCKING_SYNC) ||
-        !event_works(t, INFINIRT_EVENT_DISABLE_TIMING) || !event_works(t, INFINIRT_EVENT_DEFAULT);
-    return !t->device->ignores_event_flags || event_works(t, INFINIRT_EVENT_DEFAULT);
+        !facts.event_always && !(event_works(t, INFINIRT_EVENT_DISABLE_TIMING, false) &&
+                                 event_works(t, INFINIRT_EVENT_BLOCKING_SYNC, true));
+    return event_works(t, INFINIRT_EVENT_DEFAULT, false);
 }
 
-/* Whatever a query says of work that then ends well means "not ready". */
+/* What a query twice says of work that then ends well means "not ready". */
 static bool queries_work(trial *t, void *event) {
+    int suspect = facts.not_ready;
     for (int attempt = 0; attempt < QUERY_ATTEMPTS; ++attempt) {
         if (!keep_busy(t) || !STEP(t, EventRecord, event, t->stream)) {
             return false;
@@ -134,12 +137,11 @@ static bool queries_work(trial *t, void *event) {
             (api.StreamQuery && !STEP(t, StreamQuery, t->stream))) {
             return false;
         }
-        if (pending != 0) {
-            facts.not_ready = pending;
-        }
-        if (facts.not_ready != 0) {
+        if (suspect != 0 && (pending == suspect || (pending == 0 && suspect == facts.not_ready))) {
+            facts.not_ready = suspect;
             return true;
         }
+        suspect = pending ? pending : suspect;
     }
     return false;
 }
@@ -259,9 +261,7 @@ static void try_capabilities(trial *t) {
         withdraw(t, INFINIRT_CAP_STREAM_PRIORITY);
     }
     t->device->reads_pageable_late = api.MemcpyAsync && !stages_pageable(t);
-    /* Uploads then wait for their stream, which they must not do during a capture. */
-    bool cannot_upload = t->device->reads_pageable_late && !api.StreamIsCapturing;
-    if (has_graphs() && (cannot_upload || !graphs_work(t))) {
+    if (has_graphs() && !graphs_work(t)) {
         withdraw(t, INFINIRT_CAP_CAPTURE | INFINIRT_CAP_GRAPH_UPDATE);
     }
 }

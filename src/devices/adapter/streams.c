@@ -22,12 +22,12 @@ static infiniStatus_t stream_create(void *self, uint32_t flags, int priority, vo
     if (facts.default_stream_is_ordered || flags & INFINIRT_STREAM_NON_BLOCKING) {
         return PLUGIN_OK;
     }
-    blocking_stream *listed = malloc(sizeof *listed);
+    listed_stream *listed = malloc(sizeof *listed);
     if (!listed) {
         succeeds(RELAXED(api.StreamDestroy(*stream)));
         return plugin_out_of_memory();
     }
-    *listed = (blocking_stream){*stream, device->blocking_streams};
+    *listed = (listed_stream){*stream, device->blocking_streams};
     while (!atomic_compare_exchange_weak(&device->blocking_streams, &listed->next, listed)) {
     }
     return PLUGIN_OK;
@@ -40,16 +40,15 @@ static infiniStatus_t stream_synchronize(void *device, void *stream) {
     return CALL_RELAXED(StreamSynchronize, stream);
 }
 
+infiniStatus_t wait_unless_capturing(adapter_device *device, void *stream) {
+    infinirtCaptureStatus_t capture;
+    TRY(capture_status(device, stream, &capture));
+    return capture == INFINIRT_CAPTURE_NONE ? CALL_RELAXED(StreamSynchronize, stream) : PLUGIN_OK;
+}
+
 infiniStatus_t wait_for_blocking_streams(adapter_device *device) {
-    for (blocking_stream *s = device->blocking_streams; s; s = s->next) {
-        int capture = INFINIRT_CAPTURE_NONE;
-        if (api.StreamIsCapturing) {
-            TRY(CALL(StreamIsCapturing, s->stream, &capture));
-        }
-        /* This vendor lets the default stream run beside a capture; waiting would break it. */
-        if (capture == INFINIRT_CAPTURE_NONE) {
-            TRY(CALL_RELAXED(StreamSynchronize, s->stream));
-        }
+    for (listed_stream *listed = device->blocking_streams; listed; listed = listed->next) {
+        TRY(wait_unless_capturing(device, listed->stream));
     }
     return PLUGIN_OK;
 }

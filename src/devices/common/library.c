@@ -132,8 +132,9 @@ static bool load_candidate(hunt *h) {
 }
 
 /* `handle` is the file's if it is loaded already. */
-static bool try_file(hunt *h, const char *path, void *handle) {
+static bool try_file(hunt *h, const char *file, const char *path, void *handle) {
     library *candidate = h->candidate;
+    candidate->file = file;
     candidate->handle = handle;
     make_path(candidate->path, "%s", path);
     if ((!h->options.before_loading || h->options.before_loading(candidate)) &&
@@ -184,7 +185,7 @@ static bool try_folder(hunt *h, const char *folder) {
     FOR_EACH_NAME(file, h->search->files) {
         if (access(make_path(path, "%s/%s", folder, *file), F_OK) != 0 && errno == ENOENT) {
             add_missing(&missing, *file);
-        } else if (try_file(h, path, NULL)) {
+        } else if (try_file(h, *file, path, NULL)) {
             return true;
         }
     }
@@ -236,15 +237,29 @@ typedef struct {
     char path[PATH_MAX];
 } loaded_query;
 
+static bool is_version_of(const char *file, const char *path) {
+    return strncmp(path_file_name(path), file, strlen(file)) == 0;
+}
+
 static int match_loaded(struct dl_phdr_info *object, size_t size, void *data) {
     (void)size;
     loaded_query *query = data;
-    if (strncmp(path_file_name(object->dlpi_name), query->file, strlen(query->file)) != 0 ||
-        query->skip-- > 0) {
+    if (!is_version_of(query->file, object->dlpi_name) || query->skip-- > 0) {
         return 0;
     }
     make_path(query->path, "%s", object->dlpi_name);
     return 1;
+}
+
+/* The loader also knows a library by the name that it gives itself. */
+static bool try_loaded_under_other_name(hunt *h, const char *file) {
+    void *handle = dlopen(file, LOAD_FLAGS | RTLD_NOLOAD);
+    struct link_map *map = NULL;
+    if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0) {
+        dlerror();
+        return false;
+    }
+    return !is_version_of(file, map->l_name) && try_file(h, file, map->l_name, handle);
 }
 
 static bool try_loaded(hunt *h) {
@@ -255,9 +270,12 @@ static bool try_loaded(hunt *h) {
                 break;
             }
             void *handle = dlopen(query.path, LOAD_FLAGS | RTLD_NOLOAD);
-            if (handle && try_file(h, query.path, handle)) {
+            if (handle && try_file(h, *file, query.path, handle)) {
                 return true;
             }
+        }
+        if (try_loaded_under_other_name(h, *file)) {
+            return true;
         }
     }
     return false;
@@ -309,6 +327,7 @@ static bool try_loader_cache(hunt *h) {
     missing_files missing = {""};
     FOR_EACH_NAME(file, h->search->files) {
         h->candidate->handle = NULL;
+        h->candidate->file = *file;
         make_path(h->candidate->path, "%s", *file);
         if (h->options.before_loading && !h->options.before_loading(h->candidate)) {
             continue;
@@ -322,7 +341,7 @@ static bool try_loader_cache(hunt *h) {
             } else {
                 note(h, "%s, from the dynamic loader's cache: %s", *file, error);
             }
-        } else if (try_file(h, map->l_name, handle)) {
+        } else if (try_file(h, *file, map->l_name, handle)) {
             return true;
         }
     }

@@ -28,6 +28,7 @@ typedef struct {
 
 typedef struct {
     void *handle;
+    const char *file; /* the name in the search that led here */
     char path[PATH_MAX];
     char refusal[512];
 } library;

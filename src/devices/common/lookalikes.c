@@ -17,11 +17,11 @@ static bool starts_with(const char *text, const char *prefix) {
 }
 
 /* The vendor whose file name this is, if others borrow that name. */
-static const vendor *imitated_vendor(const char *path) {
-    if (starts_with(path_file_name(path), "libcuda")) {
+static const vendor *imitated_vendor(const char *file) {
+    if (starts_with(file, "libcuda")) {
         return vendor_named("nvidia");
     }
-    return starts_with(path_file_name(path), "libamdhip64") ? vendor_named("amd") : NULL;
+    return starts_with(file, "libamdhip64") ? vendor_named("amd") : NULL;
 }
 
 static bool has_own_file(const vendor *v, const library *candidate, const char *real_path) {
@@ -69,7 +69,7 @@ static bool is_worth_loading(const library *candidate) {
 }
 
 static bool is_ours(library *candidate) {
-    const vendor *original = imitated_vendor(candidate->path);
+    const vendor *original = imitated_vendor(candidate->file);
     if (!original) {
         return true;
     }

@@ -32,11 +32,11 @@ static void run_host_call(void *stream UNUSED, int status, void *data) {
 
 /* HIP 5.2 has only the older callbacks, which run once and so cannot be captured. */
 static int add_callback(void *stream, void (*fn)(void *), void *user) {
-    enum { NO_MEMORY = 2, NOT_UNDER_CAPTURE = 900 };
+    enum { NO_MEMORY = 2, NOT_SUPPORTED = 801 };
     int capture = 0;
     if (stream && api.StreamIsCapturing && succeeds(api.StreamIsCapturing(stream, &capture)) &&
         capture) {
-        return NOT_UNDER_CAPTURE;
+        return NOT_SUPPORTED;
     }
     host_call *call = malloc(sizeof *call);
     if (!call) {
@@ -117,7 +117,8 @@ static infiniStatus_t status_of(int code) {
         return INFINI_STATUS_OUT_OF_MEMORY;
     }
     /* CUDA renumbered its errors when "not ready" became 600, so that code dates the rest. */
-    if (facts.not_ready == CUDA_FAMILY_NOT_READY) {
+    if (facts.not_ready == CUDA_FAMILY_NOT_READY &&
+        cuda_family_status(code) != INFINI_STATUS_INTERNAL_ERROR) {
         return cuda_family_status(code);
     }
     return status_by_name(facts.error_name ? facts.error_name(code) : NULL);

@@ -1,0 +1,215 @@
+/* What the NVIDIA plugin adds to the driver's calls. */
+#include "scenario.h"
+
+#define DRIVER(front) front, NAMES("LD_LIBRARY_PATH=" SIM_ROOT "/" front "/lib")
+
+enum { WORDS = 16, BYTES = WORDS * sizeof(uint32_t), PARAMETER_BYTES = 28 };
+
+static const sim_control_t *sim;
+static infinirtStream_t stream;
+static infinirtKernel_t kernel;
+static uint32_t *words;
+
+static void start(void) {
+    infinirtModule_t module;
+    sim = sim_control(front);
+    assert_ok(infinirtSetDevice(INFINI_DEVICE_NVIDIA, 0));
+    assert_ok(infinirtStreamCreate(&stream));
+    assert_ok(infinirtModuleLoad(&module, SIM_MODULE_IMAGE, strlen(SIM_MODULE_IMAGE)));
+    assert_ok(infinirtModuleGetKernel(&kernel, module, "axpb_u32"));
+    assert_ok(infinirtMalloc((void **)&words, BYTES));
+    assert_ok(infinirtMemset(words, 0, BYTES));
+}
+
+static infiniStatus_t add_one(size_t args_size, uint32_t shared_bytes, uint32_t flags) {
+    sim_axpb_args_t args[2] = {{words, words, 1, 1, WORDS}};
+    infinirtLaunchConfig_t config = {{1}, {WORDS}, shared_bytes, flags};
+    return infinirtLaunchKernel(kernel, &config, args, args_size, stream);
+}
+
+static uint32_t last_word(void) {
+    uint32_t word = 0;
+    assert_ok(infinirtMemcpy(&word, words + WORDS - 1, sizeof word, INFINIRT_MEMCPY_D2H));
+    return word;
+}
+
+TEST(arguments_may_have_padding_and_nothing_else) {
+    start();
+    assert_ok(add_one(PARAMETER_BYTES, 0, 0));
+    assert_ok(add_one(sizeof(sim_axpb_args_t), 0, 0));
+    assert_fails(add_one(24, 0, 0), INFINI_STATUS_BAD_PARAM, "take 28 bytes, and 24 were given");
+    assert_fails(add_one(40, 0, 0), INFINI_STATUS_BAD_PARAM, "take 28 bytes, and 40 were given");
+    assert_int_equal(last_word(), 2);
+}
+
+TEST(an_older_driver_teaches_the_padding_once) {
+    start();
+    assert_ok(add_one(sizeof(sim_axpb_args_t), 0, INFINIRT_LAUNCH_DEPENDENT));
+    sim->reset();
+    assert_ok(add_one(sizeof(sim_axpb_args_t), 0, INFINIRT_LAUNCH_DEPENDENT));
+    assert_int_equal(sim->calls("cuLaunchKernel"), 1);
+    assert_int_equal(last_word(), 2);
+}
+
+TEST(large_shared_memory_is_asked_for_once) {
+    infinirtDeviceProperties_t card = {.struct_size = sizeof card};
+    start();
+    assert_ok(infinirtGetDeviceProperties(INFINI_DEVICE_NVIDIA, 0, &card));
+    assert_ok(add_one(PARAMETER_BYTES, 48 << 10, 0));
+    assert_int_equal(sim->calls("cuFuncSetAttribute"), 0);
+    assert_ok(add_one(PARAMETER_BYTES, 49 << 10, 0));
+    assert_ok(add_one(PARAMETER_BYTES, card.max_shared_bytes, 0));
+    assert_int_equal(sim->calls("cuFuncSetAttribute"), 1);
+    assert_fails(add_one(PARAMETER_BYTES, card.max_shared_bytes + 1, 0), INFINI_STATUS_BAD_PARAM,
+                 "shared");
+    assert_int_equal(last_word(), 3);
+}
+
+TEST(a_dependent_launch_carries_its_attribute) {
+    start();
+    assert_ok(add_one(sizeof(sim_axpb_args_t), 0, INFINIRT_LAUNCH_DEPENDENT));
+    assert_int_equal(sim->calls("cuLaunchKernelEx"), 1);
+    assert_int_equal(last_word(), 1);
+}
+
+TEST(a_forwarded_call_only_asks_for_the_context) {
+    start();
+    sim->reset();
+    assert_ok(add_one(PARAMETER_BYTES, 0, 0));
+    assert_int_equal(sim->calls("cuCtxGetCurrent"), 1);
+    assert_int_equal(sim->calls(NULL), 2);
+}
+
+TEST(utilisation_comes_from_nvml) {
+    infinirtDeviceResourceSnapshot_t first, second;
+    assert_ok(infinirtGetDeviceResourceSnapshot(INFINI_DEVICE_NVIDIA, 0, &first));
+    assert_ok(infinirtGetDeviceResourceSnapshot(INFINI_DEVICE_NVIDIA, 1, &second));
+    assert_true(first.valid_fields & INFINIRT_RESOURCE_FIELD_COMPUTE_UTILIZATION);
+    assert_int_equal(first.estimated_fields, INFINIRT_RESOURCE_FIELD_KERNEL_TIME_RATIO);
+    assert_true(first.compute_utilization > 0 && first.compute_utilization <= 1);
+    assert_true(first.compute_utilization != second.compute_utilization);
+}
+
+/* The rest call the plugin's table, for cases that the core would hide. */
+static const infinirtPlugin_t *plugin;
+static void *device;
+
+#define SLOT(name, ...) assert_int_equal(plugin->name(device, __VA_ARGS__), INFINI_STATUS_SUCCESS)
+
+static void start_plugin(void) {
+    infinirtDeviceProperties_t properties = {0};
+    start();
+    plugin = open_plugin(front);
+    assert_int_equal(plugin->open(0, &properties, &device), INFINI_STATUS_SUCCESS);
+}
+
+static bool captured_copy_is_pageable(void *host, infinirtMemcpyKind_t kind) {
+    void *graph;
+    bool found;
+    bool up = kind == INFINIRT_MEMCPY_H2D;
+    SLOT(capture_begin, stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL);
+    SLOT(fill_async, stream, words, 0, BYTES);
+    SLOT(copy_async, stream, up ? words : host, up ? host : words, BYTES, kind);
+    SLOT(copy_async, stream, words, words + 1, sizeof *words, INFINIRT_MEMCPY_D2D);
+    SLOT(capture_end, stream, &graph);
+    SLOT(graph_copies_pageable, graph, &found);
+    SLOT(graph_destroy, graph);
+    return found;
+}
+
+TEST(pageable_copies_in_a_graph_are_found) {
+    char pageable[BYTES];
+    void *pinned;
+    start_plugin();
+    SLOT(host_allocate, BYTES, &pinned);
+    assert_true(captured_copy_is_pageable(pageable, INFINIRT_MEMCPY_H2D));
+    assert_true(captured_copy_is_pageable(pageable, INFINIRT_MEMCPY_D2H));
+    assert_false(captured_copy_is_pageable(pinned, INFINIRT_MEMCPY_H2D));
+    assert_false(captured_copy_is_pageable(pinned, INFINIRT_MEMCPY_D2H));
+}
+
+static void count(void *calls) { ++*(int *)calls; }
+
+TEST(only_an_attachment_that_succeeded_is_called) {
+    int failed = 0, attached = 0;
+    void *graph;
+    start_plugin();
+    SLOT(capture_begin, stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL);
+    SLOT(capture_attach, stream, count, &attached);
+    sim->fail_call("cuGraphRetainUserObject", 1, SIM_OUT_OF_MEMORY);
+    assert_int_equal(plugin->capture_attach(device, stream, count, &failed),
+                     INFINI_STATUS_OUT_OF_MEMORY);
+    SLOT(capture_end, stream, &graph);
+    sim->drain();
+    assert_int_equal(attached, 0);
+    SLOT(graph_destroy, graph);
+    sim->drain();
+    assert_int_equal(attached, 1);
+    assert_int_equal(failed, 0);
+    assert_int_equal(sim->live().user_objects, 0);
+}
+
+static void copy_two_words_by_list(void) {
+    infinirtCopy_t *list;
+    SLOT(host_allocate, 2 * sizeof *list, (void **)&list);
+    SLOT(fill_async, stream, words, 1, sizeof *words);
+    list[0] = (infinirtCopy_t){words + WORDS - 1, words, 1};
+    list[1] = (infinirtCopy_t){(char *)(words + WORDS - 1) + 2, words, 2};
+    SLOT(copy_list_async, stream, list, 2);
+    assert_int_equal(last_word(), 0x01010001);
+}
+
+TEST(a_list_of_copies_is_one_launch) {
+    start_plugin();
+    copy_two_words_by_list();
+    assert_int_equal(sim->calls("cuLaunchKernel"), 1);
+}
+
+TEST(without_the_drivers_compiler_a_list_is_copied_one_by_one) {
+    enum { JIT_COMPILER_NOT_FOUND = 221 };
+    start_plugin();
+    sim->fail_call("cuModuleLoadDataEx", 1, (sim_status_t)JIT_COMPILER_NOT_FOUND);
+    copy_two_words_by_list();
+    assert_int_equal(sim->calls("cuLaunchKernel"), 0);
+}
+
+TEST(a_pitch_beyond_the_drivers_limit_is_copied_by_rows) {
+    const size_t pitch = (size_t)3 << 30;
+    char *far;
+    start_plugin();
+    SLOT(allocate, pitch + 2, (void **)&far);
+    SLOT(copy_2d_async, stream, far, pitch, "\1\2\3\4", 2, 2, 2, INFINIRT_MEMCPY_H2D);
+    SLOT(copy_2d_async, stream, words + WORDS - 1, 2, far, pitch, 2, 2, INFINIRT_MEMCPY_D2D);
+    assert_int_equal(last_word(), 0x04030201);
+}
+
+TEST(a_failed_mapping_keeps_no_memory) {
+    enum { GRANULE = 2 << 20 };
+    void *addresses;
+    start_plugin();
+    SLOT(address_reserve, GRANULE, &addresses);
+    size_t before = sim->live().device_bytes;
+    FOR_EACH_NAME(call, NAMES("cuMemCreate", "cuMemMap", "cuMemSetAccess")) {
+        sim->fail_call(*call, 1, SIM_OUT_OF_MEMORY);
+        assert_int_equal(plugin->map(device, addresses, GRANULE), INFINI_STATUS_OUT_OF_MEMORY);
+        assert_int_equal(sim->live().device_bytes, before);
+    }
+}
+
+int main(int argc, char **argv) {
+    const scenario scenarios[] = {
+        SCENARIO(arguments_may_have_padding_and_nothing_else, DRIVER("nvidia")),
+        SCENARIO(an_older_driver_teaches_the_padding_once, DRIVER("nvidia_older")),
+        SCENARIO(large_shared_memory_is_asked_for_once, DRIVER("nvidia")),
+        SCENARIO(a_dependent_launch_carries_its_attribute, DRIVER("nvidia")),
+        SCENARIO(a_forwarded_call_only_asks_for_the_context, DRIVER("nvidia")),
+        SCENARIO(utilisation_comes_from_nvml, DRIVER("nvidia")),
+        SCENARIO(pageable_copies_in_a_graph_are_found, DRIVER("nvidia")),
+        SCENARIO(only_an_attachment_that_succeeded_is_called, DRIVER("nvidia")),
+        SCENARIO(a_list_of_copies_is_one_launch, DRIVER("nvidia")),
+        SCENARIO(without_the_drivers_compiler_a_list_is_copied_one_by_one, DRIVER("nvidia")),
+        SCENARIO(a_pitch_beyond_the_drivers_limit_is_copied_by_rows, DRIVER("nvidia")),
+        SCENARIO(a_failed_mapping_keeps_no_memory, DRIVER("nvidia")),
+    };
+    return run_scenarios(argc, argv, scenarios, COUNT_OF(scenarios));
+}
