@@ -12,7 +12,8 @@
 enum {
     MAX_THREADS = CPU_SETSIZE,
     NO_SEAT = 0,
-    SPIN_NS = 300000,       /* bridges the serial gaps between the loops of one step */
+    MAX_SPIN_NS = 4000000,
+    MIN_SPIN_NS = 300000,   /* bridges the serial gaps between the loops of one step */
     YIELD_EVERY_NS = 20000, /* an idle worker must not keep a CPU from a busy thread */
     NAP_NS = 50000,         /* in place of spinning, where there is only one CPU */
     SURPLUS_LIFE_NS = 1000000000
@@ -203,15 +204,30 @@ void rt_crew_set_chore(rt_chore chore) {
     }
 }
 
+typedef struct {
+    rt_loops_seen seen;
+    uint64_t helped_at, spin_ns;
+} loop_history;
+
+/* Waking takes tens of microseconds, so it stays up through gaps like the recent ones. */
+static void note_loop(loop_history *history, uint64_t began, uint64_t ended) {
+    const uint64_t gap_ns = began - history->helped_at;
+    const uint64_t shrunk_ns = history->spin_ns - history->spin_ns / 256;
+    const uint64_t spin_ns = gap_ns > MAX_SPIN_NS ? 0 : RT_MAX(2 * gap_ns, shrunk_ns);
+    history->spin_ns = RT_MAX(RT_MIN(spin_ns, MAX_SPIN_NS), MIN_SPIN_NS);
+    history->helped_at = ended;
+}
+
 /* Returns the chore's errand, or none once the worker has been idle for long enough. */
-static rt_errand search(unsigned seat, rt_loops_seen *seen) {
+static rt_errand search(unsigned seat, loop_history *history) {
     const bool alone = rt_thread_count() == 1;
     uint64_t now = rt_rough_ns();
-    uint64_t helped_at = now, yielded_at = now;
-    for (;;) {
+    uint64_t yielded_at = now;
+    for (bool watched = false;;) {
         rt_chore chore = RT_PEEK(shown.chore);
         rt_errand errand = chore ? chore(now) : (rt_errand){0};
-        if (errand.run || (!chore && (alone || now - helped_at > SPIN_NS))) {
+        if (errand.run ||
+            (!chore && (alone || (watched && now - history->helped_at > history->spin_ns)))) {
             return errand;
         }
         bool helped = false;
@@ -221,11 +237,14 @@ static rt_errand search(unsigned seat, rt_loops_seen *seen) {
             sched_yield();
             yielded_at = now;
         } else {
-            helped = rt_loop_help(seat, seen);
+            helped = rt_loop_help(seat, &history->seen);
+            watched = true;
         }
+        const uint64_t began = now;
         now = rt_rough_ns();
         if (helped) {
-            helped_at = yielded_at = now;
+            note_loop(history, began, now);
+            yielded_at = now;
         }
     }
 }
@@ -258,12 +277,11 @@ static bool sleep_until_called(rt_worker *self) {
 }
 
 /* Works until there is nothing left for this thread. Returns with the lock held. */
-static void serve(unsigned seat, rt_errand errand) {
+static void serve(unsigned seat, rt_errand errand, loop_history *history) {
     do {
-        rt_loops_seen seen = {0};
         if (seat != NO_SEAT) {
             shown.alert++;
-            errand = search(seat, &seen);
+            errand = search(seat, history);
             shown.alert--;
             crew_lock_acquire();
             free_seat(seat);
@@ -274,7 +292,7 @@ static void serve(unsigned seat, rt_errand errand) {
         }
         crew_lock_acquire();
         /* Whoever set a chore or posted a loop just now may have counted on this worker's seat. */
-        seat = errand.run || shown.chore || rt_loop_is_new(&seen) ? take_seat() : NO_SEAT;
+        seat = errand.run || shown.chore || rt_loop_is_new(&history->seen) ? take_seat() : NO_SEAT;
         if (seat != NO_SEAT) {
             crew_lock_release();
         }
@@ -283,6 +301,7 @@ static void serve(unsigned seat, rt_errand errand) {
 
 static void *work(void *worker) {
     rt_worker *self = worker;
+    loop_history history = {0};
     rt_thread_settle("infinirt-worker");
     do {
         const assignment task = self->task;
@@ -290,7 +309,7 @@ static void *work(void *worker) {
         for (int i = 0; i < 2 && shown.seated < task.seats_wanted; i++) {
             fill_seat(task.seats_wanted, task.caller_cpu);
         }
-        serve(task.seat, task.errand);
+        serve(task.seat, task.errand, &history);
     } while (sleep_until_called(self));
     free(self);
     return NULL;

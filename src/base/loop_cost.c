@@ -2,12 +2,13 @@
  * time that a cache line takes between two CPUs changes tenfold from one minute to the next, and a
  * kernel's cost changes with its arguments. So each choice holds only while its credit lasts.
  *
- *   SERIAL  spends its credit as it runs, then tries sharing; at once if the work jumps.
+ *   SERIAL  spends its credit as it runs, then tries sharing. If the work jumps it shares.
  *   TRIAL   shares a few runs, and compares them with the serial time just measured. Each trial
  *           that is lost doubles the next serial credit, and a rout counts as three.
  *   SHARED  earns what each run saves and pays what it loses, so a kernel that is heavy now and
- *           then stays shared. A short loop is timed serially again from time to time, because
- *           threads that fight over cache lines look busy and save nothing. */
+ *           then stays shared. While light runs are common enough to pay for it, each run is
+ *           probed first, and shared only if it proves heavy. A short loop is timed serially again
+ * from time to time, because threads that fight over cache lines look busy and save nothing. */
 #include "base/crew.h"
 #include "base/loop_share.h"
 
@@ -17,6 +18,9 @@ enum {
     HOPELESS_NS = 200, /* no CPUs hand work over and back in half of this */
     QUICK_NS = 2000,   /* below this, reading the clock on every run would show */
     SHORT_NS = 30000,
+    /* Roughly what it costs to share a run that turns out light, and to probe one. */
+    HANDOVER_NS = 700,
+    PROBE_NS = 100,
     MEAN_UNTIMED = 16,
     /* A run that had to wake the workers says little about the next, so it counts for less. */
     COLD_WEIGHT = 1,
@@ -36,6 +40,7 @@ static float elapsed_since(uint64_t started) {
 static void enter(rt_loop_cost *cost, uint16_t phase, float balance_ns) {
     RT_POKE(cost->quick_count, 0);
     RT_POKE(cost->balance_ns, balance_ns);
+    RT_POKE(cost->probing_gain_ns, 0);
     RT_POKE(cost->age, 0);
     RT_POKE(cost->phase, phase);
 }
@@ -45,25 +50,35 @@ static void go_serial(rt_loop_cost *cost, float work_ns, unsigned lost_trials) {
     enter(cost, SERIAL, lost_trials ? work_ns * (float)(16U << lost_trials) : 0);
 }
 
-/* Runs ever longer pieces until it is clear that the rest is worth sharing. */
-static void run_unmeasured(rt_loop_cost *cost, rt_loop *loop) {
-    const size_t count = loop->end;
-    const uint64_t started = rt_rough_ns();
-    float spent_ns = 0, item_ns = 0;
-    while (loop->first < count && (spent_ns < QUICK_NS || count - loop->first < 2 ||
-                                   item_ns * (float)(count - loop->first) < SHORT_NS)) {
-        size_t piece = RT_MIN(count - loop->first, 3 * loop->first + 1);
-        uint64_t piece_started = rt_rough_ns();
+/* Runs ever longer pieces of the loop, until one that took `evidence_ns` shows that the rest holds
+ * `worth_ns`. Returns the work expected of the rest, which is 0 if it ran everything. */
+static float probe(rt_loop *loop, float evidence_ns, float worth_ns) {
+    uint64_t started = rt_rough_ns();
+    while (loop->first < loop->end) {
+        const size_t piece = RT_MIN(loop->end - loop->first, 7 * loop->first + 1);
         loop->body(loop->context, loop->first, loop->first + piece);
-        item_ns = elapsed_since(piece_started) / (float)piece;
-        spent_ns = elapsed_since(started);
         loop->first += piece;
+        if (loop->end - loop->first > 1) {
+            const uint64_t now = rt_rough_ns();
+            const float piece_ns = (float)(int64_t)(now - started);
+            const float rest_ns = piece_ns * (float)(loop->end - loop->first) / (float)piece;
+            if (piece_ns >= evidence_ns && rest_ns >= worth_ns) {
+                return rest_ns;
+            }
+            started = now;
+        }
     }
-    float work_ns = spent_ns;
-    if (loop->first < count) {
-        work_ns += (float)rt_loop_share(loop, item_ns * (float)(count - loop->first));
+    return 0;
+}
+
+static void run_unmeasured(rt_loop_cost *cost, rt_loop *loop) {
+    const uint64_t started = rt_rough_ns();
+    const float rest_ns = probe(loop, QUICK_NS, SHORT_NS);
+    float work_ns = elapsed_since(started);
+    if (rest_ns > 0) {
+        work_ns += (float)rt_loop_share(loop, rest_ns);
     }
-    RT_POKE(cost->item_ns, work_ns / (float)count);
+    RT_POKE(cost->item_ns, work_ns / (float)loop->end);
     enter(cost, work_ns < SHORT_NS ? SERIAL : TRIAL, 0);
 }
 
@@ -88,7 +103,13 @@ static void run_serial(rt_loop_cost *cost, const rt_loop *loop, float expected_n
     const float balance_ns =
         RT_PEEK(cost->balance_ns) - (sampled ? MEAN_UNTIMED * work_ns : work_ns);
     RT_POKE(cost->item_ns, mean_ns / (float)count);
-    if (jumped || (settled && balance_ns < 0 && RT_MIN(work_ns, mean_ns) >= HOPELESS_NS)) {
+    if (jumped) {
+        /* It may have been an interruption, which probing will show without waking anyone. */
+        enter(cost, SHARED, RT_MIN(work_ns / 4, 8 * SHORT_NS));
+        RT_POKE(cost->probing_gain_ns, 1);
+        return;
+    }
+    if (settled && balance_ns < 0 && RT_MIN(work_ns, mean_ns) >= HOPELESS_NS) {
         enter(cost, TRIAL, 0);
         return;
     }
@@ -119,7 +140,8 @@ static void settle_account(rt_loop_cost *cost, float busy_ns, float saved_ns) {
     float most_ns = RT_MAX(before_ns, RT_MIN(8 * busy_ns, SHORT_NS + busy_ns / 4));
     float balance_ns = before_ns + RT_MAX(saved_ns, -busy_ns - QUICK_NS);
     unsigned age = RT_PEEK(cost->age) + 1U;
-    bool audit_due = age >= RUNS_BETWEEN_AUDITS && before_ns < 2 * SHORT_NS;
+    bool audit_due = age >= RUNS_BETWEEN_AUDITS && before_ns < 2 * SHORT_NS &&
+                     RT_PEEK(cost->probing_gain_ns) <= 0;
     if (busy_ns < SHORT_NS && (balance_ns < 0 || audit_due)) {
         RT_POKE(cost->item_ns, 0);
         go_serial(cost, busy_ns, 0);
@@ -127,6 +149,11 @@ static void settle_account(rt_loop_cost *cost, float busy_ns, float saved_ns) {
         RT_POKE(cost->balance_ns, RT_MAX(RT_MIN(balance_ns, most_ns), 0));
         RT_POKE(cost->age, (uint16_t)RT_MIN(age, RUNS_BETWEEN_AUDITS));
     }
+}
+
+static void weigh_probing(rt_loop_cost *cost, float gain_ns) {
+    gain_ns += RT_PEEK(cost->probing_gain_ns);
+    RT_POKE(cost->probing_gain_ns, RT_MAX(RT_MIN(gain_ns, 2 * SHORT_NS), -SHORT_NS));
 }
 
 static void run_shared(rt_loop_cost *cost, const rt_loop *loop, float expected_ns, bool on_trial) {
@@ -142,9 +169,22 @@ static void run_shared(rt_loop_cost *cost, const rt_loop *loop, float expected_n
         enter(cost, SHARED, 0);
     }
     /* Quick to rise and slow to fall: cutting a heavy run too coarsely is the dearer mistake. */
-    float work_ns = expected_ns + (busy_ns - expected_ns) / (busy_ns > expected_ns ? 2.F : 8.F);
-    RT_POKE(cost->item_ns, work_ns / (float)loop->end);
+    const float items = (float)(loop->end - loop->first);
+    const float item_ns = RT_PEEK(cost->item_ns), change_ns = busy_ns / items - item_ns;
+    RT_POKE(cost->item_ns, item_ns + change_ns / (change_ns > 0 ? 2.F : 8.F));
+    const bool light = busy_ns < QUICK_NS && busy_ns < expected_ns / 2 && busy_ns < wall_ns;
+    weigh_probing(cost, light ? HANDOVER_NS : -busy_ns / items);
     settle_account(cost, busy_ns, busy_ns - wall_ns);
+}
+
+static void run_probing(rt_loop_cost *cost, rt_loop *loop) {
+    const float rest_ns = probe(loop, HOPELESS_NS, QUICK_NS);
+    if (rest_ns > 0) {
+        run_shared(cost, loop, rest_ns, false);
+    } else {
+        weigh_probing(cost, HANDOVER_NS);
+        settle_account(cost, 0, -PROBE_NS);
+    }
 }
 
 void rt_parallel_for_timed(rt_loop_cost *cost, size_t count, rt_loop_body body,
@@ -160,6 +200,8 @@ void rt_parallel_for_timed(rt_loop_cost *cost, size_t count, rt_loop_body body,
         run_unmeasured(cost, &loop);
     } else if (phase == SERIAL && expected_ns < 2 * SHORT_NS) {
         run_serial(cost, &loop, expected_ns);
+    } else if (phase == SHARED && RT_PEEK(cost->probing_gain_ns) > 0) {
+        run_probing(cost, &loop);
     } else {
         run_shared(cost, &loop, expected_ns, phase != SHARED);
     }

@@ -14,6 +14,8 @@ typedef struct {
     _Atomic size_t quick_count; /* loops up to this long stay serial, and are mostly not timed */
     _Atomic float item_ns;      /* the work of one item */
     _Atomic float balance_ns;   /* what is left of the present choice's credit */
+    _Atomic float
+        probing_gain_ns; /* what probing runs before sharing them would lately have saved */
     _Atomic uint16_t phase, age, lost_trials;
 } rt_loop_cost;
 
