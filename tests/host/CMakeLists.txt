@@ -1,0 +1,8 @@
+include(../load/axpb.cmake)
+infinirt_test_on_both(host_fork SOURCES fork.c busy.c)
+infinirt_test_on_both(host_process SOURCES process.c busy.c)
+infinirt_test_on_both(host_loading SOURCES loading.c busy.c)
+target_compile_definitions(test_host_loading PRIVATE LIBRARY_PATH="$<TARGET_FILE:infinirt>")
+if(CMAKE_C_FLAGS MATCHES "-fsanitize=")
+  target_compile_definitions(test_host_fork PRIVATE SANITIZED)
+endif()

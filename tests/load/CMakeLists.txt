@@ -1,0 +1,2 @@
+include(axpb.cmake)
+infinirt_test_on_both(load SOURCES main.c lane.c step.c graph.c)
