@@ -18,10 +18,10 @@ simulator_library(simulator_mars_helper mars/lib/libhcToolsExt.so helper.c)
 
 # The conformance suite. Fronts that take the same paths through our code as one before them are
 # left out under sanitizers.
-set(fronts nvidia amd moore cambricon ascend kunlun metax_minimal)
+set(fronts nvidia amd moore cambricon ascend kunlun cambricon_minimal amd_hip5)
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
   list(APPEND fronts hygon hygon_cuda metax mars iluvatar qy ali ali_native cudart
-       ascend_minimal kunlun_minimal)
+       metax_minimal ascend_minimal kunlun_minimal)
 endif()
 foreach(front IN LISTS fronts)
   string(REGEX REPLACE "_.*" "" type ${front})
@@ -52,3 +52,7 @@ endforeach()
 infinirt_test(plugins_table SOURCES table.c LIBRARIES infinirt_plugin_common
               ENVIRONMENT INFINI_RT_DEVICES=cpu)
 target_compile_definitions(test_plugins_table PRIVATE PAGE="${PROJECT_SOURCE_DIR}/docs/devices.md")
+
+add_test(NAME plugins_binaries COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DREADELF=${CMAKE_READELF}
+         -DFOLDER=${PROJECT_BINARY_DIR}/lib/infinirt -P ${CMAKE_CURRENT_SOURCE_DIR}/binaries.cmake)
+set_tests_properties(plugins_binaries PROPERTIES LABELS compile)

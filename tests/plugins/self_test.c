@@ -25,6 +25,13 @@ TEST(broken_capture_is_withdrawn) {
     assert_int_equal(sim_control(front)->live().graphs, 0);
 }
 
+TEST(capture_needs_no_thread_local_mode) {
+    sim_control(front)->fail_call("cnrtQueueBeginCapture", 1, SIM_NOT_SUPPORTED);
+    assert_works(type_of_front(front));
+    assert_non_null(sim_control(front)->failed_call());
+    assert_true(capabilities(type_of_front(front)) & INFINIRT_CAP_CAPTURE);
+}
+
 TEST(a_refused_update_is_withdrawn) {
     sim_control(front)->refuse_updates(true);
     assert_works(type_of_front(front));
@@ -106,6 +113,7 @@ int main(int argc, char **argv) {
         SCENARIO(broken_capture_is_withdrawn, "iluvatar", QUIRKS("no_capture")),
         SCENARIO(broken_capture_is_withdrawn, "ascend", QUIRKS("no_capture")),
         SCENARIO(broken_capture_is_withdrawn, "amd", QUIRKS("eager_capture")),
+        SCENARIO(capture_needs_no_thread_local_mode, "cambricon"),
         SCENARIO(a_refused_update_is_withdrawn, "amd"),
         SCENARIO(not_ready_is_found_out, "qy", QUIRKS("other_not_ready")),
         SCENARIO(not_ready_is_found_out, "mars_minimal", QUIRKS("other_not_ready")),

@@ -57,7 +57,7 @@ static inline bool has_graphs(void) {
 /* Turns the code of a stream or event query into `done`. */
 infiniStatus_t query_result(const char *call, int code, bool *done);
 
-infiniStatus_t capture_status(void *device, void *stream, infinirtCaptureStatus_t *status);
+infiniStatus_t capture_status(void *self, void *stream, infinirtCaptureStatus_t *status);
 
 infiniStatus_t wait_unless_capturing(adapter_device *device, void *stream);
 

@@ -13,6 +13,7 @@
 
 /* A list of strings that ends with NULL. A list that is left out is empty. */
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator */
 #define FOR_EACH_NAME(name, list)                                                                  \
     for (const char *const *name = (list); (name) && *(name); ++(name))
 

@@ -81,8 +81,8 @@ static infiniStatus_t load_list_kernel(nvidia_device *device) {
 }
 
 static unsigned blocks_per_copy(const infinirtCopy_t *copies, size_t count) {
-    size_t largest = 0;
-    for (size_t i = 0; i < count; ++i) {
+    size_t largest = copies[0].size;
+    for (size_t i = 1; i < count; ++i) {
         largest = copies[i].size > largest ? copies[i].size : largest;
     }
     size_t useful = largest / LIST_BYTES_PER_BLOCK, enough = LIST_ENOUGH_BLOCKS / count;

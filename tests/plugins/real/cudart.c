@@ -42,12 +42,4 @@ TEST(the_library_exports_the_calls) {
 
 TEST(no_device_is_reported_cleanly) { assert_no_device("cudart", "cudaGetDeviceCount: cudaError"); }
 
-int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(shared_values_are_the_headers),
-        cmocka_unit_test(facts_are_the_headers),
-        cmocka_unit_test(no_device_is_reported_cleanly),
-        cmocka_unit_test(the_library_exports_the_calls),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
+int main(void) { return RUN_RUNTIME_TESTS(); }

@@ -11,6 +11,7 @@
 #include "support/testing.h"
 
 /* The cast is refused unless the arguments agree in number and in how they are passed. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a type */
 #define SAME_SHAPE(need, name, parameters) (void)(int(*) parameters)REAL(name);
 #define SAME_VALUE(name, value) assert_int_equal(REAL(name), value)
 
@@ -62,5 +63,14 @@ static void assert_no_device(const char *plugin, const char *failed_call) {
     assert_int_equal(info.device_count, 0);
     assert_fails(infinirtSetDevice(type, 0), INFINI_STATUS_DEVICE_NOT_FOUND, failed_call);
 }
+
+/* The including file defines the last three. */
+#define RUN_RUNTIME_TESTS()                                                                        \
+    cmocka_run_group_tests(                                                                        \
+        ((const struct CMUnitTest[]){cmocka_unit_test(shared_values_are_the_headers),              \
+                                     cmocka_unit_test(facts_are_the_headers),                      \
+                                     cmocka_unit_test(no_device_is_reported_cleanly),              \
+                                     cmocka_unit_test(the_library_exports_the_calls)}),            \
+        NULL, NULL)
 
 #endif

@@ -1,0 +1,18 @@
+# Each plugin in FOLDER exports one function and needs only the C library.
+file(GLOB plugins ${FOLDER}/*.so)
+if(NOT plugins)
+  message(FATAL_ERROR "no plugins in ${FOLDER}")
+endif()
+foreach(plugin IN LISTS plugins)
+  execute_process(COMMAND ${NM} -D --defined-only ${plugin} OUTPUT_VARIABLE exports
+                  COMMAND_ERROR_IS_FATAL ANY)
+  if(NOT exports MATCHES "^[0-9a-f]+ T infinirtPluginInit\n$")
+    message(SEND_ERROR "${plugin} exports:\n${exports}")
+  endif()
+  execute_process(COMMAND ${READELF} -d ${plugin} OUTPUT_VARIABLE dynamic COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "NEEDED[^\n]*" needed "${dynamic}")
+  list(FILTER needed EXCLUDE REGEX "(libc|libdl|libpthread)\\.so|ld-linux")
+  if(needed)
+    message(SEND_ERROR "${plugin}: ${needed}")
+  endif()
+endforeach()
