@@ -17,13 +17,11 @@ function(infinirt_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 120 ENVIRONMENT "${arg_ENVIRONMENT}")
 endfunction()
 
-# The simulator defines targets and functions that the other folders use.
+# The simulator comes first, because the other folders use its targets and functions.
+add_subdirectory(simulator)
 file(GLOB areas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 list(TRANSFORM areas REPLACE "/CMakeLists.txt" "")
-if(simulator IN_LIST areas)
-  list(REMOVE_ITEM areas simulator)
-  list(PREPEND areas simulator)
-endif()
+list(REMOVE_ITEM areas simulator)
 foreach(area IN LISTS areas)
   add_subdirectory(${area})
 endforeach()

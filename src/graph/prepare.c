@@ -93,10 +93,9 @@ static uint32_t end_of_run(const preparation *job, uint32_t first) {
 }
 
 static void add_host_segment(rt_native *native, uint32_t first, uint32_t end) {
-    rt_segment *last =
-        native->segments.count ? &native->segments.items[native->segments.count - 1] : NULL;
-    if (last && !last->exec && !rt_settings.check) {
-        last->end = end;
+    size_t count = native->segments.count;
+    if (count && !native->segments.items[count - 1].exec && !rt_settings.check) {
+        native->segments.items[count - 1].end = end;
     } else {
         RT_APPEND(native->segments) = (rt_segment){.first = first, .end = end};
     }

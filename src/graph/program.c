@@ -1,6 +1,7 @@
 #include "graph/program.h"
 
 #include "graph/arena.h"
+#include "graph/flow.h"
 #include "graph/placeholder.h"
 
 static void destroy(rt_object *object) {
@@ -22,6 +23,7 @@ static void destroy(rt_object *object) {
     free(program->steps);
     free(program->branch_bounds);
     free(program->stages);
+    rt_flow_destroy(program->flow);
     free(program);
 }
 

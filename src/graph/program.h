@@ -1,5 +1,5 @@
 /* A program: the operations of one recording, with their dependencies, temporaries and schedule.
- * It is constant once sealed, but for its measured costs and `extents`. */
+ * It is constant once sealed, but for its measured costs, `extents` and `flow`. */
 #ifndef RT_PROGRAM_H
 #define RT_PROGRAM_H
 
@@ -59,6 +59,14 @@ typedef struct {
     rt_loop_cost cost;
 } rt_stage;
 
+/* flow_choice.c's. Starts zeroed. */
+typedef struct {
+    atomic_bool in_use; /* guards the rest, and the program's flow */
+    bool flowing, on_trial;
+    unsigned replays, stint, untimed_left;
+    float usual_ns[2]; /* by stages, and by the flow */
+} rt_flow_choice;
+
 typedef struct {
     rt_object object;
     rt_device *device;
@@ -81,6 +89,8 @@ typedef struct {
     uint32_t *branch_bounds;
     rt_stage *stages;
     size_t stage_count;
+    struct rt_flow *flow; /* NULL until it is first tried */
+    rt_flow_choice flow_choice;
 } rt_program;
 
 /* NULL if memory ran out. The last rt_release calls the operations' `release`. */
@@ -88,6 +98,12 @@ rt_program *rt_program_create(rt_device *device);
 
 static inline infinirtOp_t rt_op_descriptor(const rt_op *op) {
     return (infinirtOp_t){op->name, op->run, op->release, op->flags};
+}
+
+/* It has a stage. */
+static inline size_t rt_program_branch_count(const rt_program *program) {
+    const rt_stage *last = &program->stages[program->stage_count - 1];
+    return (size_t)(last->bounds - program->branch_bounds) + last->branch_count;
 }
 
 /* The operation that declared a buffer. */

@@ -68,6 +68,6 @@ infiniStatus_t rt_require_uncaptured(rt_stream *stream);
 
 /* The recording and its arena are locked. */
 infiniStatus_t rt_replay(rt_recording *recording, const infinirtBinding_t *bindings, size_t count,
-                         infinirtStream_t stream, const char *call);
+                         infinirtStream_t handle, const char *call);
 
 #endif

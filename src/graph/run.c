@@ -2,6 +2,7 @@
 
 #include "base/settings.h"
 #include "base/trace.h"
+#include "graph/flow.h"
 #include "runtime/launch.h"
 
 typedef struct {
@@ -30,20 +31,30 @@ static void run_share(const void *context, size_t first, size_t end) {
     rt_thread.replay = replay;
 }
 
-infiniStatus_t rt_run_branches(rt_stage *stage, rt_steps_fn steps, const void *context) {
-    shared_stage shared; /* not zeroed: the message is large, and set only by a failure */
-    shared.bounds = stage->bounds;
-    shared.steps = steps;
-    shared.context = context;
-    shared.running = rt_thread.running;
-    shared.replay = rt_thread.replay;
-    atomic_init(&shared.status, RT_OK);
-    rt_parallel_for(&stage->cost, stage->branch_count, run_share, &shared);
-    infiniStatus_t status = atomic_load_explicit(&shared.status, memory_order_relaxed);
+/* Not zeroed: the message is large, and set only by a failure. */
+static void begin_sharing(shared_stage *shared, const uint32_t *bounds, rt_steps_fn steps,
+                          const void *context) {
+    shared->bounds = bounds;
+    shared->steps = steps;
+    shared->context = context;
+    shared->running = rt_thread.running;
+    shared->replay = rt_thread.replay;
+    atomic_init(&shared->status, RT_OK);
+}
+
+static infiniStatus_t end_sharing(shared_stage *shared) {
+    infiniStatus_t status = atomic_load_explicit(&shared->status, memory_order_relaxed);
     if (RT_UNLIKELY(status != RT_OK)) {
-        rt_error_restore(&shared.error);
+        rt_error_restore(&shared->error);
     }
     return status;
+}
+
+infiniStatus_t rt_run_branches(rt_stage *stage, rt_steps_fn steps, const void *context) {
+    shared_stage shared;
+    begin_sharing(&shared, stage->bounds, steps, context);
+    rt_parallel_for(&stage->cost, stage->branch_count, run_share, &shared);
+    return end_sharing(&shared);
 }
 
 static infiniStatus_t run_steps(const void *context, uint32_t first, uint32_t end) {
@@ -69,22 +80,57 @@ static infiniStatus_t run_traced_steps(const void *context, uint32_t first, uint
     return RT_OK;
 }
 
-static infiniStatus_t run_stages(const rt_variant *variant) {
-    const rt_program *program = variant->program;
-    rt_steps_fn steps = RT_UNLIKELY(rt_tracing) ? run_traced_steps : run_steps;
-    for (rt_stage *stage = program->stages; stage < program->stages + program->stage_count;
-         stage++) {
+static infiniStatus_t run_stages(const rt_variant *variant, rt_steps_fn steps, size_t first,
+                                 size_t end) {
+    rt_stage *stages = variant->program->stages;
+    for (rt_stage *stage = stages + first; stage < stages + end; stage++) {
         RT_TRY(stage->branch_count == 1 ? steps(variant, stage->bounds[0], stage->bounds[1])
                                         : rt_run_branches(stage, steps, variant));
     }
     return RT_OK;
 }
 
+static void run_unless_failed(const void *context, size_t first, size_t end) {
+    if (((const shared_stage *)context)->status == RT_OK) {
+        run_share(context, first, end);
+    }
+}
+
+static infiniStatus_t run_flow(const rt_variant *variant, rt_steps_fn steps, rt_flow *flow) {
+    for (const rt_flow_span *span = flow->spans.items; span < flow->spans.items + flow->spans.count;
+         span++) {
+        if (span->flows) {
+            shared_stage shared;
+            begin_sharing(&shared, variant->program->branch_bounds, steps, variant);
+            rt_flow_run(flow, variant->program, span, run_unless_failed, &shared);
+            RT_TRY(end_sharing(&shared));
+        } else {
+            RT_TRY(run_stages(variant, steps, span->first_stage, span->end_stage));
+        }
+    }
+    return RT_OK;
+}
+
+static infiniStatus_t run_the_faster_way(const rt_variant *variant) {
+    rt_program *program = variant->program;
+    rt_steps_fn steps = RT_UNLIKELY(rt_tracing) ? run_traced_steps : run_steps;
+    uint64_t started = 0;
+    bool has_choice =
+        program->stage_count > 1 && rt_program_branch_count(program) > program->stage_count;
+    rt_flow *flow = has_choice ? rt_flow_begin(program, &started) : NULL;
+    infiniStatus_t status =
+        flow ? run_flow(variant, steps, flow) : run_stages(variant, steps, 0, program->stage_count);
+    if (started) {
+        rt_flow_end(program, started);
+    }
+    return status;
+}
+
 infiniStatus_t rt_run_on_cpu(const rt_variant *variant, const rt_running *on) {
     const rt_running *outer = rt_thread.running;
     rt_thread.running = on;
     infiniStatus_t status =
-        RT_UNLIKELY(rt_settings.check) ? rt_run_checked(variant, on) : run_stages(variant);
+        RT_UNLIKELY(rt_settings.check) ? rt_run_checked(variant, on) : run_the_faster_way(variant);
     rt_thread.running = outer;
     return status;
 }

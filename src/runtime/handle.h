@@ -97,7 +97,7 @@ infiniStatus_t rt_handle_destroy(const void *handle, rt_handle_kind kind);
 /* The status of `expression`, evaluated with `type *name` retained for it. */
 #define RT_WITH_HANDLE(type, name, handle, kind, expression)                                       \
     __extension__({                                                                                \
-        __typeof__(type) *name = rt_handle_acquire(handle, kind);                                  \
+        __typeof__(type) *(name) = rt_handle_acquire(handle, kind);                                \
         infiniStatus_t outcome_ = (name) ? (expression) : rt_handle_fail(handle, kind);            \
         rt_release(name);                                                                          \
         outcome_;                                                                                  \
