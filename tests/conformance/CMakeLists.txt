@@ -3,8 +3,10 @@ find_path(OPENCL_INCLUDE_DIR CL/cl.h)
 find_file(POCL_ICD pocl.icd PATHS /etc/OpenCL/vendors NO_DEFAULT_PATH)
 find_program(PTXAS ptxas PATHS /usr/local/cuda/bin)
 
-# Sizes that no allocator can serve must fail, and not abort, under the sanitizers too.
-set(environment ASAN_OPTIONS=allocator_may_return_null=1 TSAN_OPTIONS=allocator_may_return_null=1)
+# Sizes that no allocator can serve must fail, and not abort, under the sanitizers too. TSan would
+# sleep for a second at each worker's exit.
+set(environment ASAN_OPTIONS=allocator_may_return_null=1
+    TSAN_OPTIONS=allocator_may_return_null=1:atexit_sleep_ms=0)
 set(pocl_environment ${environment} OCL_ICD_VENDORS=${POCL_ICD}
     POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/pocl-cache
     LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/pocl_leaks.txt:print_suppressions=0)
