@@ -1,5 +1,7 @@
+set(on_cpu INFINI_RT_DEVICES=cpu TSAN_OPTIONS=atexit_sleep_ms=0)
+
 infinirt_test(memory_internals INTERNAL SOURCES internals.c LIBRARIES simulator_control
-              ENVIRONMENT INFINI_RT_DEVICES=cpu)
+              ENVIRONMENT ${on_cpu})
 set_tests_properties(memory_internals PROPERTIES LABELS native)
 
 # Runs a program again on a simulated vendor, with any further variables.
@@ -13,15 +15,17 @@ endfunction()
 
 foreach(part allocation copy graphs pool)
   infinirt_test(memory_${part} SOURCES ${part}.c LIBRARIES simulator_control
-                ENVIRONMENT INFINI_RT_DEVICES=cpu)
+                ENVIRONMENT ${on_cpu})
   memory_test_again(${part} nvidia nvidia)
   # No virtual memory, graphs, fills or queries.
   memory_test_again(${part} kunlun kunlun)
 endforeach()
 memory_test_again(pool unmapped nvidia INFINIRT_SIM_QUIRKS=no_virtual_memory)
 
-infinirt_simulated_test(memory_driver FRONTS nvidia SOURCES driver.c LIBRARIES simulator_nvidia
-                        ENVIRONMENT INFINI_RT_DEVICES=nvidia,cpu)
+foreach(part driver staging)
+  infinirt_simulated_test(memory_${part} FRONTS nvidia SOURCES ${part}.c LIBRARIES simulator_nvidia
+                          ENVIRONMENT INFINI_RT_DEVICES=nvidia,cpu)
+endforeach()
 if(TARGET test_memory_driver)
   memory_test_again(driver unmapped nvidia INFINIRT_SIM_QUIRKS=no_virtual_memory)
 endif()

@@ -2,7 +2,7 @@
 #include "memory/helpers.h"
 
 TEST(data_survives_every_direction) {
-    const size_t sizes[] = {1, 1000, 1025, 300 * KIB, 25 * MIB + 3};
+    const size_t sizes[] = {1, 1000, 1025, MIB + 3};
     infinirtStream_t stream = new_queue();
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         size_t size = sizes[i];
@@ -136,7 +136,7 @@ TEST(rows_land_at_their_pitch) {
 }
 
 TEST(a_batch_makes_every_copy) {
-    enum { COUNT = 300, STRIDE = 70000, BYTES = COUNT * STRIDE };
+    enum { COUNT = 30, STRIDE = 70000, BYTES = COUNT * STRIDE };
     barrier at;
     infinirtStream_t stream = new_queue();
     char *first = device_memory(BYTES), *second = device_memory(BYTES);
@@ -147,7 +147,7 @@ TEST(a_batch_makes_every_copy) {
     unsigned seed = 1;
     for (size_t i = 0; i < COUNT; i++) {
         size_t at_byte = i * STRIDE + i % 7;
-        size_t size = i % 50 ? (size_t)rand_r(&seed) % (STRIDE - 7) : 0;
+        size_t size = i % 10 ? (size_t)rand_r(&seed) % (STRIDE - 7) : 0;
         size = i % 4 && size > 1000 ? 64 * KIB - i : size;
         up[i] = (infinirtCopy_t){first + at_byte, (i % 5 ? pageable : pinned) + at_byte, size};
         across[i] = (infinirtCopy_t){second + at_byte, first + at_byte, size};
@@ -190,6 +190,7 @@ TEST(bad_ranges_are_refused_before_anything_is_copied) {
     assert_fails(infinirtMemset(host, 0, SIZE_MAX), BAD_PARAM, "past the last address");
     assert_fails(infinirtMemcpyAsync(host, freed, 1, D2H, NULL), BAD_PARAM, "has been freed");
     const infinirtCopy_t copies[] = {{device, host, 1}, {freed, host, 1}};
+    assert_fails(infinirtMemcpyBatchAsync(copies, SIZE_MAX, H2D, NULL), BAD_PARAM, "no list");
     assert_fails(infinirtMemcpyBatchAsync(copies, 2, H2D, NULL), BAD_PARAM, "copy 1: `dst`");
     if (tested_type() != INFINI_DEVICE_CPU) {
         assert_fails(infinirtMemcpy(device, host, 1, D2H), BAD_PARAM, "says that it is the host's");

@@ -1,29 +1,6 @@
 /* On the simulated NVIDIA driver: how often it is called, its failures, and other libraries'
  * streams, captures and memory. */
-#include <cuda.h>
-
-#include "memory/helpers.h"
-
-static const sim_control_t *sim;
-
-#define assert_cuda(call) assert_int_equal(call, CUDA_SUCCESS)
-
-static int start(void **state) {
-    sim->reset();
-    sim->drain();
-    empty_pool(state);
-    assert_int_equal(sim->live().device_bytes, 0);
-    assert_int_equal(sim->live().host_bytes, 0);
-    assert_int_equal(sim->live().reservations, 0);
-    sim->reset();
-    sim->hold(true);
-    return 0;
-}
-
-#define DRIVER_TEST(name) cmocka_unit_test_setup_teardown(name, start, start)
-
-/* Leaves out those that only read the thread's current context. */
-static uint64_t calls(void) { return sim->calls(NULL) - sim->calls("cuCtxGetCurrent"); }
+#include "memory/driver.h"
 
 TEST(a_warm_pair_only_asks_about_capture) {
     infinirtStream_t stream = new_queue();
@@ -40,72 +17,6 @@ TEST(a_warm_pair_only_asks_about_capture) {
         }
     }
     finish(stream);
-}
-
-TEST(a_batch_of_small_copies_is_one_launch) {
-    enum { COUNT = 1000, SIZE = 4096 };
-    static infinirtCopy_t up[COUNT], across[COUNT];
-    infinirtStream_t stream = new_queue();
-    CUdeviceptr foreign = 0;
-    assert_cuda(cuMemAlloc(&foreign, COUNT * SIZE));
-    char *device = device_memory(COUNT * SIZE), *host = new_pattern(COUNT * SIZE, 1);
-    for (size_t i = 0; i < COUNT; i++) {
-        up[i] = (infinirtCopy_t){(char *)foreign + i * SIZE, host + i * SIZE, SIZE};
-        across[i] = (infinirtCopy_t){device + i * SIZE, up[i].dst, SIZE};
-    }
-    for (int warm = 0; warm < 2; warm++) {
-        sim->reset();
-        assert_ok(infinirtMemcpyBatchAsync(up, COUNT, H2D, stream));
-        assert_ok(infinirtMemcpyBatchAsync(across, COUNT, D2D, stream));
-        assert_int_equal(sim->calls("cuLaunchKernel"), 2);
-        assert_true(!warm || calls() <= 20);
-        assert_ok(infinirtStreamSynchronize(stream));
-    }
-    assert_holds(device, host, COUNT * SIZE);
-    finish(stream);
-    assert_cuda(cuMemFree(foreign));
-    assert_ok(infinirtFree(device));
-    free(host);
-}
-
-TEST(batches_behind_a_stalled_stream_keep_their_own_sources) {
-    enum { BATCHES = 100, COUNT = 8 };
-    infinirtStream_t stream = new_queue();
-    char *device = device_memory(BATCHES * COUNT), expected[BATCHES][COUNT];
-    for (size_t batch = 0; batch < BATCHES; batch++) {
-        char value = (char)batch;
-        infinirtCopy_t copies[COUNT];
-        for (size_t i = 0; i < COUNT; i++) {
-            copies[i] = (infinirtCopy_t){device + batch * COUNT + i, &value, 1};
-            expected[batch][i] = value;
-        }
-        assert_ok(infinirtMemcpyBatchAsync(copies, COUNT, H2D, stream));
-    }
-    assert_true(sim->live().host_allocations < BATCHES);
-    finish(stream);
-    assert_holds(device, expected, sizeof expected);
-    assert_ok(infinirtFree(device));
-}
-
-TEST(only_a_pageable_upload_outside_capture_uses_the_ring) {
-    const size_t size = 16 * MIB;
-    infinirtStream_t stream = new_queue();
-    char *device = device_memory(size), *pageable = calloc(size, 1);
-    void *pinned = NULL;
-    CUgraph graph = NULL;
-    assert_cuda(cuMemHostAlloc(&pinned, size, 0));
-    assert_ok(infinirtMemcpyAsync(device, pinned, size, H2D, stream));
-    assert_cuda(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    assert_ok(infinirtMemcpyAsync(device, pageable, size, H2D, stream));
-    assert_cuda(cuStreamEndCapture(stream, &graph));
-    assert_int_equal(pool_stats().cached_host_bytes, 0);
-    assert_ok(infinirtMemcpyAsync(device, pageable, size, H2D, stream));
-    assert_int_equal(pool_stats().cached_host_bytes, size);
-    finish(stream);
-    assert_cuda(cuGraphDestroy(graph));
-    assert_cuda(cuMemFreeHost(pinned));
-    assert_ok(infinirtFree(device));
-    free(pageable);
 }
 
 TEST(a_full_device_gives_up_what_is_cached_or_pending) {
@@ -193,11 +104,12 @@ static void capture_elsewhere(CUstream stream) {
     CUgraphExec exec = NULL;
     infinirtStream_t other = new_queue();
     assert_ok(infinirtFreeAsync(take(4 * MIB, stream), stream));
+    assert_ok(infinirtFreeAsync(take(4 * MIB, NULL), NULL));
     assert_cuda(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     char *scratch = take(8 * MIB, stream);
     assert_ok(infinirtMemsetAsync(scratch, 1, KIB, stream));
     assert_ok(infinirtFreeAsync(scratch, stream));
-    char *kept = take(8 * MIB, other); /* asks how the capturing stream's frees stand */
+    char *kept = take(8 * MIB, other); /* asks how the other streams' frees stand */
     assert_cuda(cuStreamEndCapture(stream, &graph));
     assert_cuda(cuGraphInstantiate(&exec, graph, 0));
     assert_cuda(cuGraphDestroy(graph));
@@ -217,11 +129,26 @@ static void capture_elsewhere(CUstream stream) {
 TEST(another_librarys_graph_keeps_what_is_freed_in_it) {
     infinirtStream_t ours = new_queue();
     CUstream foreign = NULL;
-    assert_cuda(cuStreamCreate(&foreign, CU_STREAM_NON_BLOCKING));
+    assert_cuda(cuStreamCreate(&foreign, CU_STREAM_DEFAULT));
     capture_elsewhere(ours);
     capture_elsewhere(foreign);
     assert_cuda(cuStreamDestroy(foreign));
     finish(ours);
+}
+
+TEST(a_blocking_copy_follows_work_from_before_a_capture) {
+    infinirtStream_t stream;
+    infinirtGraph_t graph;
+    char *device = device_memory(2 * KIB);
+    assert_ok(infinirtStreamCreate(&stream));
+    assert_ok(infinirtMemsetAsync(device, 1, KIB, stream));
+    assert_ok(infinirtMemsetAsync(device + KIB, 1, KIB, NULL));
+    assert_ok(infinirtStreamBeginCapture(stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL));
+    assert_filled(device, 1, 2 * KIB);
+    assert_ok(infinirtStreamEndCapture(stream, &graph));
+    assert_ok(infinirtGraphDestroy(graph));
+    finish(stream);
+    assert_ok(infinirtFree(device));
 }
 
 TEST(another_librarys_pointers_are_described) {
@@ -241,13 +168,11 @@ int main(void) {
     sim = sim_control("nvidia");
     const struct CMUnitTest tests[] = {
         DRIVER_TEST(a_warm_pair_only_asks_about_capture),
-        DRIVER_TEST(a_batch_of_small_copies_is_one_launch),
-        DRIVER_TEST(batches_behind_a_stalled_stream_keep_their_own_sources),
-        DRIVER_TEST(only_a_pageable_upload_outside_capture_uses_the_ring),
         DRIVER_TEST(a_full_device_gives_up_what_is_cached_or_pending),
         DRIVER_TEST(any_one_driver_call_may_fail),
         DRIVER_TEST(a_foreign_stream_may_be_replaced_by_one_with_its_handle),
         DRIVER_TEST(another_librarys_graph_keeps_what_is_freed_in_it),
+        DRIVER_TEST(a_blocking_copy_follows_work_from_before_a_capture),
         DRIVER_TEST(another_librarys_pointers_are_described),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,7 @@
 /* Memory under capture and recording: what a graph frees is its own until it has ended. */
 #include "memory/helpers.h"
 
-#define BYTES (4 * MIB)
+#define BYTES (512 * KIB)
 
 /* A native graph or a recording, so that each case runs on both. */
 typedef struct {

@@ -14,7 +14,7 @@ typedef struct rt_pool {
     _Atomic uint64_t done; /* tickets up to this are idle, on every stream */
     _Atomic(rt_stream_cache *) caches;
     _Atomic size_t release_threshold;
-    _Atomic(rt_stream *) private_stream;
+    _Atomic(rt_stream *) private_streams[2]; /* blocking, and not */
 
     _Alignas(64) pthread_mutex_t lock;
     rt_heap heap;

@@ -3,23 +3,46 @@
 #include "runtime/gate.h"
 #include "runtime/memory/device_pool.h"
 
-/* Asked of the vendor, whose default stream gives an error while it would join a capture. */
-static bool runs_work(rt_stream *stream) {
-    rt_device *device = stream->device;
-    infinirtCaptureStatus_t status = INFINIRT_CAPTURE_NONE;
-    if (rt_is_cpu(device)) {
-        return true;
+static infiniStatus_t private_stream(rt_device *device, uint32_t flags, rt_stream **stream) {
+    rt_pool *pool = NULL;
+    RT_TRY(rt_pool_of(device, &pool));
+    _Atomic(rt_stream *) *kept = &pool->private_streams[flags != 0];
+    *stream = *kept;
+    if (!*stream) {
+        rt_stream *made = NULL;
+        RT_TRY(rt_stream_create(device, flags, 0, &made));
+        if (atomic_compare_exchange_strong(kept, stream, made)) {
+            *stream = made;
+        } else {
+            rt_stream_destroy(made);
+        }
     }
-    infiniStatus_t result = device->ops.capture_status
-                                ? RT_CALL(device, capture_status, stream->native, &status)
-                                : rt_stream_capture_status(stream, &status);
-    return result == RT_OK &&
-           (status == INFINIRT_CAPTURE_NONE || status == INFINIRT_CAPTURE_RECORDING);
+    return RT_OK;
+}
+
+infiniStatus_t rt_private_stream(rt_device *device, rt_stream **stream) {
+    return private_stream(device, INFINIRT_STREAM_NON_BLOCKING, stream);
+}
+
+/* Any use of the default stream breaks the capture of a blocking stream, which may be another
+ * library's. A blocking stream of our own follows the default stream's work, and breaks nothing. */
+static infiniStatus_t record_after(rt_event *fence, rt_stream *stream) {
+    if (!stream->native && !rt_is_cpu(stream->device) && stream->device->ops.capture_begin) {
+        RT_TRY(private_stream(stream->device, 0, &stream));
+    }
+    return rt_event_record(fence, stream);
+}
+
+static bool runs_work(rt_stream *stream) {
+    infinirtCaptureStatus_t status = INFINIRT_CAPTURE_NONE;
+    return rt_is_cpu(stream->device) ||
+           (rt_stream_capture_status(stream, &status) == RT_OK &&
+            (status == INFINIRT_CAPTURE_NONE || status == INFINIRT_CAPTURE_RECORDING));
 }
 
 bool rt_fence_unless_capturing(rt_event *fence, rt_stream *stream) {
     /* If a capture begins in between, it is none the worse for the record. */
-    return runs_work(stream) && rt_event_record(fence, stream) == RT_OK && runs_work(stream);
+    return runs_work(stream) && record_after(fence, stream) == RT_OK && runs_work(stream);
 }
 
 infiniStatus_t rt_wait_for_stream(rt_stream *stream) {
@@ -31,7 +54,7 @@ infiniStatus_t rt_wait_for_stream(rt_stream *stream) {
     }
     rt_event *fence = NULL;
     RT_TRY(rt_fence_create(stream->device, &fence));
-    status = rt_event_record(fence, stream);
+    status = record_after(fence, stream);
     status = status == RT_OK ? rt_event_synchronize(fence) : status;
     rt_release(fence);
     return status;
@@ -62,7 +85,7 @@ infiniStatus_t rt_fence_before_capture(rt_stream *stream) {
 
 static infiniStatus_t wait_for_real_work(rt_event *fence, rt_stream *stream) {
     if (runs_work(stream)) {
-        RT_TRY(rt_event_record(fence, stream));
+        RT_TRY(record_after(fence, stream));
         if (runs_work(stream)) {
             return rt_event_synchronize(fence);
         }
@@ -84,20 +107,4 @@ infiniStatus_t rt_wait_for_blocking_streams(rt_device *device) {
     }
     rt_release(fence);
     return status;
-}
-
-infiniStatus_t rt_private_stream(rt_device *device, rt_stream **stream) {
-    rt_pool *pool = NULL;
-    RT_TRY(rt_pool_of(device, &pool));
-    *stream = pool->private_stream;
-    if (!*stream) {
-        rt_stream *made = NULL;
-        RT_TRY(rt_stream_create(device, INFINIRT_STREAM_NON_BLOCKING, 0, &made));
-        if (atomic_compare_exchange_strong(&pool->private_stream, stream, made)) {
-            *stream = made;
-        } else {
-            rt_stream_destroy(made);
-        }
-    }
-    return RT_OK;
 }
