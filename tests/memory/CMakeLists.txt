@@ -1,4 +1,6 @@
 set(on_cpu INFINI_RT_DEVICES=cpu TSAN_OPTIONS=atexit_sleep_ms=0)
+# Clang 14's leak checker may crash on the thread-local storage of a library that was dlopened.
+set(dlopen_tls ASAN_OPTIONS=intercept_tls_get_addr=0)
 
 infinirt_test(memory_internals INTERNAL SOURCES internals.c LIBRARIES simulator_control
               ENVIRONMENT ${on_cpu})
@@ -9,7 +11,7 @@ function(memory_test_again part suffix front)
   set(name memory_${part}_${suffix})
   add_test(NAME ${name} COMMAND test_memory_${part})
   set_tests_properties(${name} PROPERTIES TIMEOUT 120
-                       ENVIRONMENT "INFINI_RT_DEVICES=${front},cpu;${ARGN}")
+                       ENVIRONMENT "INFINI_RT_DEVICES=${front},cpu;${dlopen_tls};${ARGN}")
   infinirt_run_on_simulator(${name} ${front})
 endfunction()
 
@@ -24,10 +26,10 @@ memory_test_again(pool unmapped nvidia INFINIRT_SIM_QUIRKS=no_virtual_memory)
 
 foreach(part driver staging)
   infinirt_simulated_test(memory_${part} FRONTS nvidia SOURCES ${part}.c LIBRARIES simulator_nvidia
-                          ENVIRONMENT INFINI_RT_DEVICES=nvidia,cpu)
+                          ENVIRONMENT INFINI_RT_DEVICES=nvidia,cpu ${dlopen_tls})
 endforeach()
 if(TARGET test_memory_driver)
   memory_test_again(driver unmapped nvidia INFINIRT_SIM_QUIRKS=no_virtual_memory)
 endif()
 infinirt_simulated_test(memory_peers FRONTS nvidia kunlun SOURCES peers.c
-                        ENVIRONMENT INFINI_RT_DEVICES=nvidia,kunlun,cpu)
+                        ENVIRONMENT INFINI_RT_DEVICES=nvidia,kunlun,cpu ${dlopen_tls})
