@@ -30,6 +30,8 @@ BENCH_GROUP(replay) {
     const size_t width = bench_threads() < 16 ? 4 * bench_threads() : BENCH_MAX_INPUTS;
     compete((bench_row){.name = "fork-join, 50 ns operations", .speedup = 2},
             bench_make_layers(64, width, 50));
+    compete((bench_row){.name = "fork-join, 50 ns operations, 64 wide"},
+            bench_make_layers(16, 64, 50));
     compete((bench_row){.name = "fork-join, 1 us operations", .speedup = 1.1},
             bench_make_layers(64, width, 1e3));
     compete((bench_row){.name = "fork-join, 15 us operations", .speedup = 0.97},

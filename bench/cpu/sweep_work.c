@@ -145,6 +145,45 @@ BENCH_GROUP(sweep_modes) {
 }
 
 typedef struct {
+    infinirtKernel_t kernel;
+    bench_loop loop;
+    size_t batch;
+    infinirtStream_t stream;
+} kernel_batch;
+
+static void run_kernel_batch(void *state, size_t repetitions) {
+    const kernel_batch *self = state;
+    const infinirtLaunchConfig_t config = {.grid = {(uint32_t)self->loop.blocks}};
+    for (size_t i = 1; i <= repetitions * self->batch; i++) {
+        BENCH_OK(infinirtLaunchKernel(self->kernel, &config, &self->loop.args,
+                                      sizeof self->loop.args, self->stream));
+        if (i % self->batch == 0) {
+            BENCH_OK(infinirtStreamSynchronize(self->stream));
+        }
+    }
+}
+
+/* What a queue costs kernels that use every thread. */
+BENCH_GROUP(sweep_queued) {
+    for (unsigned work_us = 4; work_us <= 400; work_us *= 10) {
+        for (size_t batch = 1; batch <= 400; batch *= 20) {
+            kernel_batch in_place = {
+                NULL, bench_make_loop(work_us * 1e3, 32 * bench_threads(), false), batch, NULL};
+            BENCH_OK(infinirtKernelCreateCpu(&in_place.kernel, "loop", bench_kernel));
+            kernel_batch queued = in_place;
+            queued.stream = bench_make_stream(true);
+            bench_compare(&(bench_row){.name = bench_name("%u us kernels, %zu to a synchronisation",
+                                                          work_us, batch),
+                                       .per = (double)batch,
+                                       .no_pause = true},
+                          (bench_side[]){{"infinirt", run_kernel_batch, &queued, NULL},
+                                         {"in place", run_kernel_batch, &in_place, NULL}},
+                          2);
+        }
+    }
+}
+
+typedef struct {
     submitter members[MAX_SUBMITTERS];
     size_t count;
 } team;

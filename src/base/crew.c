@@ -1,34 +1,45 @@
 #include "base/crew.h"
 
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 
 #include "base/cgroup.h"
 #include "base/fork.h"
 #include "base/loop_share.h"
 #include "base/settings.h"
+#include "base/spawn.h"
+#include "base/thread.h"
 
 enum {
     MAX_THREADS = CPU_SETSIZE,
     NO_SEAT = 0,
-    MAX_SPIN_NS = 4000000,
     MIN_SPIN_NS = 300000,   /* bridges the serial gaps between the loops of one step */
     YIELD_EVERY_NS = 20000, /* an idle worker must not keep a CPU from a busy thread */
     NAP_NS = 50000,         /* in place of spinning, where there is only one CPU */
+    STEERED_WAKES = 32,
+    MOVE_EVERY_NS = 1000000,
     SURPLUS_LIFE_NS = 1000000000
 };
 
 typedef struct {
     unsigned seat, seats_wanted;
-    int caller_cpu;
     rt_errand errand;
 } assignment;
+
+typedef struct {
+    rt_loops_seen seen;
+    uint64_t helped_at, spin_ns;
+} loop_history;
 
 typedef struct rt_worker {
     atomic_uint called; /* set once `task` says what for */
     assignment task;
     struct rt_worker *next_asleep;
+    loop_history history;
+    pid_t thread;
+    uint64_t moved_at;
+    unsigned wakes_to_steer;
+    bool steered; /* away from the caller's CPU, out of `affinity` */
+    cpu_set_t affinity;
 } rt_worker;
 
 RT_GLOBAL_MUTEX(crew_lock);
@@ -46,22 +57,16 @@ static struct {
     _Atomic(rt_chore) chore;
 } shown;
 
+/* Who summoned last. The thread is known by the address of its rt_thread. */
+static struct {
+    _Alignas(RT_CACHE_SPAN) atomic_int cpu;
+    _Atomic(const void *) thread;
+} caller;
+
 RT_IN_FORKED_CHILD(forget_workers) {
     crew = (__typeof__(crew)){0};
     shown.thread_count = shown.seated = shown.alert = 0;
     shown.chore = NULL;
-}
-
-/* The main thread's CPUs count too, since the caller may be a thread that was pinned to one. */
-static bool allowed_cpus(cpu_set_t *cpus) {
-    cpu_set_t of_main;
-    if (sched_getaffinity(0, sizeof *cpus, cpus) != 0) {
-        return false;
-    }
-    if (sched_getaffinity(getpid(), sizeof of_main, &of_main) == 0) {
-        CPU_OR(cpus, cpus, &of_main);
-    }
-    return true;
 }
 
 unsigned rt_thread_count(void) {
@@ -69,54 +74,11 @@ unsigned rt_thread_count(void) {
     if (RT_LIKELY(count)) {
         return count;
     }
-    count = rt_settings.threads;
-    if (!count) {
-        cpu_set_t cpus;
-        long usable = allowed_cpus(&cpus) ? CPU_COUNT(&cpus) : sysconf(_SC_NPROCESSORS_ONLN);
-        count = rt_cgroup_limit_cpus(RT_PROC_SELF, (unsigned)RT_MAX(usable, 1));
-    }
+    count = rt_settings.threads ? rt_settings.threads
+                                : rt_cgroup_limit_cpus(RT_PROC_SELF, rt_allowed_cpu_count());
     unsigned agreed = 0;
     count = RT_MIN(count, MAX_THREADS);
     return atomic_compare_exchange_strong(&shown.thread_count, &agreed, count) ? count : agreed;
-}
-
-int rt_thread_start(void *(*run)(void *), void *argument) {
-    /* A fault in a kernel must still reach the program's handler. */
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < RT_COUNT(faults); i++) {
-        sigdelset(&blocked, faults[i]);
-    }
-    pthread_t thread;
-    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    int error = pthread_create(&thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (!error) {
-        pthread_detach(thread);
-    }
-    return error;
-}
-
-void rt_thread_settle(const char *name) {
-    prctl(PR_SET_NAME, name);
-    cpu_set_t cpus;
-    if (allowed_cpus(&cpus)) {
-        sched_setaffinity(0, sizeof cpus, &cpus);
-    }
-}
-
-/* The kernel likes to wake a thread on its waker's CPU, and takes milliseconds to part the two. */
-static void move_off(int cpu) {
-    cpu_set_t allowed;
-    if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
-        return;
-    }
-    cpu_set_t others = allowed;
-    CPU_CLR(cpu, &others);
-    if (CPU_COUNT(&others) && sched_setaffinity(0, sizeof others, &others) == 0) {
-        sched_setaffinity(0, sizeof allowed, &allowed);
-    }
 }
 
 /* Both are called with the lock held. Low seats go first: a short loop has parts only for those. */
@@ -141,6 +103,29 @@ static void free_seat(unsigned seat) {
     }
 }
 
+/* The kernel likes to wake a thread on its waker's CPU, where it waits for its turn, and takes
+ * milliseconds to part the two. A worker that finds itself there moves, and for a while is then
+ * woken with that CPU out of its mask. */
+static bool leave_callers_cpu(rt_worker *self) {
+    const int cpu = RT_PEEK(caller.cpu);
+    cpu_set_t affinity;
+    if (sched_getcpu() != cpu || RT_PEEK(caller.thread) == &rt_thread || rt_thread_count() == 1 ||
+        !rt_thread_ban(0, cpu, &affinity)) {
+        return false;
+    }
+    rt_thread_readmit(&affinity);
+    self->wakes_to_steer = STEERED_WAKES;
+    return true;
+}
+
+static void note_caller(void) {
+    const int cpu = sched_getcpu();
+    if (RT_PEEK(caller.cpu) != cpu || RT_PEEK(caller.thread) != &rt_thread) {
+        RT_POKE(caller.cpu, cpu);
+        RT_POKE(caller.thread, &rt_thread);
+    }
+}
+
 static void *work(void *worker);
 
 /* Wakes or starts a worker. Called with the lock held, which it releases. */
@@ -149,6 +134,8 @@ static bool call_worker(assignment task) {
     if (worker) {
         crew.asleep = worker->next_asleep;
         worker->task = task;
+        worker->steered = worker->wakes_to_steer &&
+                          rt_thread_ban(worker->thread, RT_PEEK(caller.cpu), &worker->affinity);
         worker->called = 1;
         crew_lock_release();
         rt_futex_wake(&worker->called);
@@ -176,24 +163,24 @@ static bool call_worker(assignment task) {
 }
 
 /* Wakes one worker only; each passes the call on to two more. */
-static bool fill_seat(unsigned wanted, int caller_cpu) {
+static bool fill_seat(unsigned wanted) {
     crew_lock_acquire();
     unsigned seat = RT_PEEK(shown.seated) < wanted ? take_seat() : NO_SEAT;
     if (seat == NO_SEAT) {
         crew_lock_release();
         return false;
     }
-    return call_worker(
-        (assignment){.seat = seat, .seats_wanted = wanted, .caller_cpu = caller_cpu});
+    return call_worker((assignment){.seat = seat, .seats_wanted = wanted});
 }
 
 bool rt_crew_summon(unsigned wanted) {
-    return shown.seated < wanted && fill_seat(wanted, sched_getcpu());
+    note_caller();
+    return shown.seated < wanted && fill_seat(wanted);
 }
 
 bool rt_crew_send(rt_errand errand) {
     crew_lock_acquire();
-    return call_worker((assignment){.caller_cpu = sched_getcpu(), .errand = errand});
+    return call_worker((assignment){.errand = errand});
 }
 
 bool rt_crew_is_alert(void) { return RT_PEEK(shown.alert) > 0; }
@@ -204,22 +191,18 @@ void rt_crew_set_chore(rt_chore chore) {
     }
 }
 
-typedef struct {
-    rt_loops_seen seen;
-    uint64_t helped_at, spin_ns;
-} loop_history;
-
 /* Waking takes tens of microseconds, so it stays up through gaps like the recent ones. */
 static void note_loop(loop_history *history, uint64_t began, uint64_t ended) {
     const uint64_t gap_ns = began - history->helped_at;
     const uint64_t shrunk_ns = history->spin_ns - history->spin_ns / 256;
-    const uint64_t spin_ns = gap_ns > MAX_SPIN_NS ? 0 : RT_MAX(2 * gap_ns, shrunk_ns);
-    history->spin_ns = RT_MAX(RT_MIN(spin_ns, MAX_SPIN_NS), MIN_SPIN_NS);
+    const uint64_t spin_ns = gap_ns > RT_CREW_MAX_SPIN_NS ? 0 : RT_MAX(2 * gap_ns, shrunk_ns);
+    history->spin_ns = RT_MAX(RT_MIN(spin_ns, RT_CREW_MAX_SPIN_NS), MIN_SPIN_NS);
     history->helped_at = ended;
 }
 
 /* Returns the chore's errand, or none once the worker has been idle for long enough. */
-static rt_errand search(unsigned seat, loop_history *history) {
+static rt_errand search(rt_worker *self, unsigned seat) {
+    loop_history *history = &self->history;
     const bool alone = rt_thread_count() == 1;
     uint64_t now = rt_rough_ns();
     uint64_t yielded_at = now;
@@ -245,6 +228,9 @@ static rt_errand search(unsigned seat, loop_history *history) {
         if (helped) {
             note_loop(history, began, now);
             yielded_at = now;
+            if (now - self->moved_at > MOVE_EVERY_NS && leave_callers_cpu(self)) {
+                self->moved_at = now;
+            }
         }
     }
 }
@@ -277,11 +263,11 @@ static bool sleep_until_called(rt_worker *self) {
 }
 
 /* Works until there is nothing left for this thread. Returns with the lock held. */
-static void serve(unsigned seat, rt_errand errand, loop_history *history) {
+static void serve(rt_worker *self, unsigned seat, rt_errand errand) {
     do {
         if (seat != NO_SEAT) {
             shown.alert++;
-            errand = search(seat, history);
+            errand = search(self, seat);
             shown.alert--;
             crew_lock_acquire();
             free_seat(seat);
@@ -292,7 +278,8 @@ static void serve(unsigned seat, rt_errand errand, loop_history *history) {
         }
         crew_lock_acquire();
         /* Whoever set a chore or posted a loop just now may have counted on this worker's seat. */
-        seat = errand.run || shown.chore || rt_loop_is_new(&history->seen) ? take_seat() : NO_SEAT;
+        seat = errand.run || shown.chore || rt_loop_is_new(&self->history.seen) ? take_seat()
+                                                                                : NO_SEAT;
         if (seat != NO_SEAT) {
             crew_lock_release();
         }
@@ -301,15 +288,19 @@ static void serve(unsigned seat, rt_errand errand, loop_history *history) {
 
 static void *work(void *worker) {
     rt_worker *self = worker;
-    loop_history history = {0};
+    self->thread = gettid();
     rt_thread_settle("infinirt-worker");
     do {
         const assignment task = self->task;
-        move_off(task.caller_cpu);
-        for (int i = 0; i < 2 && shown.seated < task.seats_wanted; i++) {
-            fill_seat(task.seats_wanted, task.caller_cpu);
+        if (self->steered) {
+            rt_thread_readmit(&self->affinity);
+            self->wakes_to_steer--;
         }
-        serve(task.seat, task.errand, &history);
+        leave_callers_cpu(self);
+        for (int i = 0; i < 2 && shown.seated < task.seats_wanted; i++) {
+            fill_seat(task.seats_wanted);
+        }
+        serve(self, task.seat, task.errand);
     } while (sleep_until_called(self));
     free(self);
     return NULL;

@@ -6,6 +6,9 @@
 
 #include "base/spin.h"
 
+/* The longest that a worker stays up after a loop. */
+enum { RT_CREW_MAX_SPIN_NS = 4000000 };
+
 typedef struct {
     void (*run)(void *argument);
     void *argument;
@@ -26,10 +29,5 @@ bool rt_crew_is_alert(void);
 
 /* Runs the errand on a worker that has no seat. False if no thread could be started. */
 bool rt_crew_send(rt_errand errand);
-
-/* Starts a detached thread that takes no asynchronous signal. Returns 0 or an errno value. */
-int rt_thread_start(void *(*run)(void *), void *argument);
-/* The first call of such a thread. */
-void rt_thread_settle(const char *name);
 
 #endif

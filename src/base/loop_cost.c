@@ -16,7 +16,8 @@ enum { UNMEASURED, SERIAL, TRIAL, SHARED };
 
 enum {
     HOPELESS_NS = 200, /* no CPUs hand work over and back in half of this */
-    QUICK_NS = 2000,   /* below this, reading the clock on every run would show */
+    QUICK_NS = 2000,
+    UNTIMED_NS = 6000, /* below this, reading the clock on every serial run would show */
     SHORT_NS = 30000,
     /* Roughly what it costs to share a run that turns out light, and to probe one. */
     HANDOVER_NS = 700,
@@ -115,7 +116,7 @@ static void run_serial(rt_loop_cost *cost, const rt_loop *loop, float expected_n
     }
     RT_POKE(cost->balance_ns, RT_MAX(balance_ns, 0));
     RT_POKE(cost->age, (uint16_t)RT_MIN(age + 1, 2));
-    RT_POKE(cost->quick_count, settled && mean_ns < QUICK_NS ? count + count / 2 : 0);
+    RT_POKE(cost->quick_count, settled && mean_ns < UNTIMED_NS ? count + count / 2 : 0);
 }
 
 static void judge_trial(rt_loop_cost *cost, float serial_ns, float saved_ns, unsigned weight) {
@@ -151,6 +152,13 @@ static void settle_account(rt_loop_cost *cost, float busy_ns, float saved_ns) {
     }
 }
 
+/* Sharing also leaves results in other caches, which the next loop pays for. That cannot be timed
+ * here, but it rises and falls with what the hand-over cost. */
+static float saving(float work_ns, float wall_ns) {
+    const float handover_ns = RT_MAX(wall_ns - work_ns / 2, 0);
+    return work_ns - wall_ns - RT_MIN(handover_ns, QUICK_NS) / 2;
+}
+
 static void weigh_probing(rt_loop_cost *cost, float gain_ns) {
     gain_ns += RT_PEEK(cost->probing_gain_ns);
     RT_POKE(cost->probing_gain_ns, RT_MAX(RT_MIN(gain_ns, 2 * SHORT_NS), -SHORT_NS));
@@ -162,7 +170,7 @@ static void run_shared(rt_loop_cost *cost, const rt_loop *loop, float expected_n
     const float busy_ns = (float)rt_loop_share(loop, expected_ns);
     const float wall_ns = elapsed_since(started);
     if (on_trial && busy_ns < 2 * SHORT_NS) {
-        judge_trial(cost, expected_ns, RT_MIN(busy_ns, expected_ns) - wall_ns, weight);
+        judge_trial(cost, expected_ns, saving(RT_MIN(busy_ns, expected_ns), wall_ns), weight);
         return;
     }
     if (on_trial) {
@@ -174,7 +182,7 @@ static void run_shared(rt_loop_cost *cost, const rt_loop *loop, float expected_n
     RT_POKE(cost->item_ns, item_ns + change_ns / (change_ns > 0 ? 2.F : 8.F));
     const bool light = busy_ns < QUICK_NS && busy_ns < expected_ns / 2 && busy_ns < wall_ns;
     weigh_probing(cost, light ? HANDOVER_NS : -busy_ns / items);
-    settle_account(cost, busy_ns, busy_ns - wall_ns);
+    settle_account(cost, busy_ns, saving(busy_ns, wall_ns));
 }
 
 static void run_probing(rt_loop_cost *cost, rt_loop *loop) {
@@ -184,6 +192,24 @@ static void run_probing(rt_loop_cost *cost, rt_loop *loop) {
     } else {
         weigh_probing(cost, HANDOVER_NS);
         settle_account(cost, 0, -PROBE_NS);
+    }
+}
+
+/* Waking a worker costs the caller about as much as a short loop. It pays only if more follow. */
+static bool is_isolated(float expected_ns) {
+    static _Atomic uint64_t last_at;
+    if (expected_ns > SHORT_NS || rt_crew_is_alert()) {
+        return false;
+    }
+    const uint64_t now = rt_rough_ns();
+    return now - atomic_exchange_explicit(&last_at, now, memory_order_relaxed) >
+           RT_CREW_MAX_SPIN_NS;
+}
+
+static void run_isolated(rt_loop *loop) {
+    const float rest_ns = probe(loop, QUICK_NS, 2 * SHORT_NS);
+    if (rest_ns > 0) {
+        rt_loop_share(loop, rest_ns);
     }
 }
 
@@ -200,6 +226,8 @@ void rt_parallel_for_timed(rt_loop_cost *cost, size_t count, rt_loop_body body,
         run_unmeasured(cost, &loop);
     } else if (phase == SERIAL && expected_ns < 2 * SHORT_NS) {
         run_serial(cost, &loop, expected_ns);
+    } else if (is_isolated(expected_ns)) {
+        run_isolated(&loop);
     } else if (phase == SHARED && RT_PEEK(cost->probing_gain_ns) > 0) {
         run_probing(cost, &loop);
     } else {

@@ -130,19 +130,21 @@ static void sleep_towards(rt_milestone milestone, bool can_own) {
     }
 }
 
-/* Taking over from a worker saves being woken, and frees the worker to help with loops. */
+/* Taking over from a worker saves being woken, and frees the worker to help with loops. A sleeper
+ * withdraws the offer: it could not take over before the worker was back. */
 RT_COLD static void wait_for_owner(rt_milestone milestone) {
     rt_queue *queue = milestone.queue;
     const uint64_t started = rt_rough_ns();
     const uint64_t spin_ns = rt_thread_count() > 1 ? WAIT_SPIN_NS : 0;
     for (unsigned ownership; (ownership = queue->ownership) && !rt_milestone_reached(milestone);) {
-        if (!(ownership & RT_QUEUE_WANTED)) {
-            atomic_compare_exchange_weak(&queue->ownership, &ownership,
-                                         ownership | RT_QUEUE_WANTED);
-        } else if (rt_rough_ns() - started < spin_ns) {
+        if (rt_rough_ns() - started >= spin_ns) {
+            queue->ownership &= ~(unsigned)RT_QUEUE_WANTED;
+            sleep_towards(milestone, true);
+        } else if (ownership & RT_QUEUE_WANTED) {
             rt_back_off(1);
         } else {
-            sleep_towards(milestone, true);
+            atomic_compare_exchange_weak(&queue->ownership, &ownership,
+                                         ownership | RT_QUEUE_WANTED);
         }
     }
 }

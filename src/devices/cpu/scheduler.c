@@ -12,6 +12,7 @@
 #include "base/crew.h"
 #include "base/error.h"
 #include "base/fork.h"
+#include "base/spawn.h"
 #include "base/workers.h"
 #include "devices/cpu/queue.h"
 
