@@ -288,7 +288,7 @@ static void serve(rt_worker *self, unsigned seat, rt_errand errand) {
 
 static void *work(void *worker) {
     rt_worker *self = worker;
-    self->thread = gettid();
+    self->thread = (pid_t)syscall(SYS_gettid);
     rt_thread_settle("infinirt-worker");
     do {
         const assignment task = self->task;

@@ -98,6 +98,29 @@ TEST(every_thread_joins_a_long_loop) {
     assert_in_range(full_meetings, 18, 20); /* a worker that is just leaving may be missed */
 }
 
+/* Item 0 is always the caller's, and lasts until a worker has begun the inner loop. */
+static void meet_inside(const void *context, size_t first, size_t end) {
+    (void)end;
+    const barrier *meeting = context;
+    if (first == 0) {
+        for (int waits = 0; !meeting->arrived && waits < 2000; waits++) {
+            usleep(100);
+        }
+    } else {
+        rt_loop_share(&(rt_loop){meet, meeting, 0, 5}, 1e9F);
+    }
+}
+
+TEST(a_waiting_caller_joins_the_loops_inside_its_own) {
+    bool met = false;
+    for (int round = 0; round < 20 && !met; round++) {
+        barrier meeting = {0};
+        rt_loop_share(&(rt_loop){meet_inside, &meeting, 0, 2}, 1e9F);
+        met = meeting.open == 5;
+    }
+    assert_true(met);
+}
+
 typedef struct {
     pthread_t caller;
     atomic_bool *helped;
@@ -138,6 +161,7 @@ int main(void) {
         cmocka_unit_test(each_item_runs_once_whatever_the_costs_and_callers),
         cmocka_unit_test(loops_nest_deeper_than_there_are_boards),
         cmocka_unit_test(every_thread_joins_a_long_loop),
+        cmocka_unit_test(a_waiting_caller_joins_the_loops_inside_its_own),
         cmocka_unit_test(a_loop_that_turns_heavy_comes_to_be_shared),
     };
     return cmocka_run_group_tests(tests, start_library, NULL);
