@@ -26,7 +26,7 @@ endif()
 foreach(front IN LISTS fronts)
   string(REGEX REPLACE "_.*" "" type ${front})
   set(environment INFINI_RT_DEVICES=cpu,${type} ASAN_OPTIONS=allocator_may_return_null=1
-      TSAN_OPTIONS=allocator_may_return_null=1)
+      TSAN_OPTIONS=allocator_may_return_null=1:atexit_sleep_ms=0)
   if(type STREQUAL cudart)
     list(APPEND environment INFINI_RT_ROOT=${PROJECT_BINARY_DIR}/lib/infinirt-test)
   endif()
@@ -46,7 +46,8 @@ if(TARGET simulator_nvidia)
   list(APPEND areas nvidia)
 endif()
 foreach(area IN LISTS areas)
-  infinirt_test(plugins_${area} SOURCES ${area}.c LIBRARIES plugins_scenario)
+  infinirt_test(plugins_${area} SOURCES ${area}.c LIBRARIES plugins_scenario
+                ENVIRONMENT TSAN_OPTIONS=atexit_sleep_ms=0)
 endforeach()
 
 infinirt_test(plugins_table SOURCES table.c LIBRARIES infinirt_plugin_common

@@ -13,9 +13,8 @@
 
 /* A list of strings that ends with NULL. A list that is left out is empty. */
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator */
 #define FOR_EACH_NAME(name, list)                                                                  \
-    for (const char *const *name = (list); (name) && *(name); ++(name))
+    for (const char *const *(name) = (list); (name) && *(name); ++(name))
 
 typedef struct {
     const char *const *files;
