@@ -87,6 +87,7 @@ route_root() {
     install_from "$build"
     copy_find_module
     with_cmake "$prefix/$libdir/infinirt" "$module_path" "-DINFINI_RT_ROOT=$prefix"
+    with_cmake "$prefix/$libdir/infinirt" "$module_path" "-DInfiniRT_DIR=$prefix/$libdir/cmake/InfiniRT"
     INFINI_RT_ROOT=" $prefix/ " with_cmake "$prefix/$libdir/infinirt" "$module_path"
 }
 
