@@ -7,6 +7,8 @@
 #include "harness.h"
 
 enum { PAGE = 4096, SLOTS = 64, MIXED_SIZES = 4096, SMALL_COPIES = 1000 };
+/* Enough that starting the thread does not count. */
+enum { PAIRS_PER_THREAD = 1000000 };
 
 typedef struct {
     void *(*allocate)(size_t size);
@@ -78,10 +80,11 @@ static void *run_job(void *argument) {
 
 static void run_on_two_threads(void *state, size_t repetitions) {
     pthread_t other;
-    if (pthread_create(&other, NULL, run_job, &(job){state, repetitions}) != 0) {
+    job each = {state, repetitions * PAIRS_PER_THREAD};
+    if (pthread_create(&other, NULL, run_job, &each) != 0) {
         bench_fail("cannot start a thread");
     }
-    run_pairs(state, repetitions);
+    run_job(&each);
     pthread_join(other, NULL);
 }
 
@@ -131,8 +134,9 @@ BENCH_GROUP(alloc) {
     BENCH_OK(infinirtStreamCreateWithFlags(&queued.stream, INFINIRT_STREAM_NON_BLOCKING));
     compare((bench_row){.name = "pair, 16 kB, non-blocking stream", .speedup = 0.8}, run_pairs,
             queued, &mimalloc);
-    compare((bench_row){.name = "pair, 16 kB, two threads", .speedup = 0.8}, run_on_two_threads,
-            (workload){.size = 16000}, &mimalloc);
+    compare(
+        (bench_row){.name = "pair, 16 kB, two threads", .per = PAIRS_PER_THREAD, .speedup = 0.8},
+        run_on_two_threads, (workload){.size = 16000}, &mimalloc);
 
     static size_t mixed[MIXED_SIZES];
     unsigned seed = 1;
