@@ -7,6 +7,6 @@ foreach(seed IN ITEMS 1 2 3)
   add_test(NAME nvidia_check_seed_${seed} COMMAND infinirt_tool check nvidia)
   set_tests_properties(nvidia_check_seed_${seed} PROPERTIES TIMEOUT 120
                        ENVIRONMENT INFINIRT_SIM_SEED=${seed} PASS_REGULAR_EXPRESSION
-                       "Simulated NVIDIA.* [1-9][0-9]+ passed, 0 failed")
+                       "Simulated NVIDIA.*[1-9][0-9]+ passed, 0 failed")
   infinirt_run_on_simulator(nvidia_check_seed_${seed} nvidia)
 endforeach()
