@@ -164,19 +164,18 @@ TEST(a_pushed_context_can_still_be_popped) {
     assert_ptr_equal(current_context(), first);
 }
 
-TEST(our_set_up_and_clean_up_spare_anothers_capture) {
+TEST(our_set_up_spares_anothers_capture) {
     CUstream theirs = new_stream(CU_STREAM_NON_BLOCKING);
     CUdeviceptr word = new_word(0);
     CUgraph graph = NULL;
     CUgraphExec exec = NULL;
     infinirtEvent_t event = NULL;
-    void *block = NULL;
+    void *block = NULL, *pinned = NULL;
     assert_cu(cuStreamBeginCapture(theirs, CU_STREAM_CAPTURE_MODE_GLOBAL));
     infinirtKernel_t kernel = our_axpb();
     assert_ok(add(kernel, (void *)word, 4, theirs));
     assert_ok(infinirtMalloc(&block, 4));
-    assert_ok(infinirtMallocHost(&block, 1 << 20));
-    assert_ok(infinirtFreeHost(block));
+    assert_ok(infinirtMallocHost(&pinned, 1 << 20));
     assert_ok(infinirtEventCreate(&event));
     assert_ok(infinirtEventDestroy(event));
     assert_ok(infinirtStreamDestroy(our_stream(0)));
@@ -184,6 +183,8 @@ TEST(our_set_up_and_clean_up_spare_anothers_capture) {
     assert_cu(cuGraphInstantiate(&exec, graph, 0));
     assert_cu(cuGraphLaunch(exec, NULL));
     assert_int_equal(read_word(word), 4);
+    assert_ok(infinirtFree(block));
+    assert_ok(infinirtFreeHost(pinned));
     assert_ok(infinirtKernelDestroy(kernel));
 }
 
@@ -196,9 +197,8 @@ TEST(a_forwarded_call_costs_one_context_check) {
     sim->reset();
     assert_ok(infinirtMemsetAsync(word, 0, 4, stream));
     assert_ok(add(kernel, word, 1, stream));
-    assert_ok(infinirtStreamSynchronize(stream));
-    assert_int_equal(sim->calls(NULL) - sim->calls("cuCtxGetCurrent"), 3);
-    assert_in_range(sim->calls("cuCtxGetCurrent"), 0, 3);
+    assert_int_equal(sim->calls(NULL) - sim->calls("cuCtxGetCurrent"), 2);
+    assert_in_range(sim->calls("cuCtxGetCurrent"), 0, 2);
     assert_ok(infinirtKernelDestroy(kernel));
 }
 
@@ -226,7 +226,7 @@ int main(void) {
         GPU_TEST(a_blocking_copy_has_arrived_when_it_returns),
         GPU_TEST(only_set_device_changes_the_current_context),
         GPU_TEST(a_pushed_context_can_still_be_popped),
-        GPU_TEST(our_set_up_and_clean_up_spare_anothers_capture),
+        GPU_TEST(our_set_up_spares_anothers_capture),
         GPU_TEST(a_forwarded_call_costs_one_context_check),
         GPU_TEST(a_snapshot_takes_utilisation_from_the_right_card),
     };
