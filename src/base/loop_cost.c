@@ -215,10 +215,6 @@ static void run_isolated(rt_loop *loop) {
 
 void rt_parallel_for_timed(rt_loop_cost *cost, size_t count, rt_loop_body body,
                            const void *context) {
-    if (rt_thread_count() == 1) {
-        body(context, 0, count);
-        return;
-    }
     rt_loop loop = {body, context, 0, count};
     const float expected_ns = RT_PEEK(cost->item_ns) * (float)count;
     const unsigned phase = RT_PEEK(cost->phase);

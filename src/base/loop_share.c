@@ -266,7 +266,7 @@ static void cut_up(posting *job, float work_ns) {
 }
 
 uint64_t rt_loop_share(const rt_loop *loop, float work_ns) {
-    loop_board *board = take_board();
+    loop_board *board = rt_thread_count() > 1 ? take_board() : NULL;
     if (!board) {
         uint64_t started = rt_rough_ns();
         loop->body(loop->context, loop->first, loop->end);

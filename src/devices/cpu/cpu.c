@@ -20,8 +20,10 @@ static infiniStatus_t device_count(int *count) {
     return RT_OK;
 }
 
-static void read_model_name(char *name, size_t capacity) {
-    snprintf(name, capacity, "CPU");
+static char model_name[sizeof((infinirtDeviceProperties_t *)0)->name] = "CPU";
+static size_t memory_bytes;
+
+static void read_model_name(void) {
     FILE *stream = fopen("/proc/cpuinfo", "re");
     if (!stream) {
         return;
@@ -30,30 +32,36 @@ static void read_model_name(char *name, size_t capacity) {
     for (char line[256]; fgets(line, sizeof line, stream) && line[0] != '\n';) {
         const char *value = strstr(line, ": ");
         if (value && strncmp(line, "model name", strlen("model name")) == 0) {
-            snprintf(name, capacity, "%.*s", (int)strcspn(value + 2, "\n"), value + 2);
+            snprintf(model_name, sizeof model_name, "%.*s", (int)strcspn(value + 2, "\n"),
+                     value + 2);
             break;
         }
     }
     fclose(stream);
 }
 
-static infiniStatus_t describe(int index, infinirtDeviceProperties_t *properties) {
-    (void)index;
-    read_model_name(properties->name, sizeof properties->name);
-    properties->capabilities = CAPABILITIES;
-    properties->map_granularity = RT_CPU_HUGE_PAGE;
-    properties->processor_count = rt_thread_count();
-    size_t free_bytes;
-    return rt_cpu_memory_info(NULL, &free_bytes, &properties->total_bytes);
-}
+static void read_memory_size(void) { memory_bytes = rt_cpu_total_memory(); }
 
+/* Fills in only what the core itself reads: the rest takes longer to find than all of start-up. */
 static infiniStatus_t open_device(int index, infinirtDeviceProperties_t *properties,
                                   void **device) {
     (void)index;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_memory_size);
     properties->capabilities = CAPABILITIES;
     properties->map_granularity = RT_CPU_HUGE_PAGE;
+    properties->total_bytes = memory_bytes;
     *device = NULL;
     return RT_OK;
+}
+
+static infiniStatus_t describe(int index, infinirtDeviceProperties_t *properties) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_model_name);
+    memcpy(properties->name, model_name, sizeof model_name);
+    properties->processor_count = rt_thread_count();
+    void *device;
+    return open_device(index, properties, &device);
 }
 
 static infiniStatus_t synchronize(void *device) {

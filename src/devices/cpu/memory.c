@@ -19,9 +19,17 @@ typedef struct {
 
 static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
+static uint64_t host_memory(void) { return (uint64_t)sysconf(_SC_PHYS_PAGES) * page_size(); }
+
+size_t rt_cpu_total_memory(void) {
+    uint64_t total = host_memory(), available = 0;
+    rt_cgroup_limit_memory(RT_PROC_SELF, &available, &total);
+    return total;
+}
+
 infiniStatus_t rt_cpu_memory_info(void *device, size_t *free_bytes, size_t *total_bytes) {
     (void)device;
-    uint64_t total = (uint64_t)sysconf(_SC_PHYS_PAGES) * page_size();
+    uint64_t total = host_memory();
     uint64_t unused = (uint64_t)sysconf(_SC_AVPHYS_PAGES) * page_size();
     uint64_t available = rt_read_number("/proc", "meminfo", "MemAvailable:", unused / 1024) * 1024;
     rt_cgroup_limit_memory(RT_PROC_SELF, &available, &total);
