@@ -194,7 +194,7 @@ void rt_cgroup_limit_memory(const char *proc, uint64_t *free_bytes, uint64_t *to
         uint64_t limit = rt_read_number(
             at.folder, at.version_1 ? "memory.limit_in_bytes" : "memory.max", "", UNLIMITED);
         if (limit < host_bytes) {
-            uint64_t used = *free_bytes ? unreclaimable_bytes(&at) : 0;
+            uint64_t used = unreclaimable_bytes(&at);
             uint64_t left = limit - RT_MIN(limit, used);
             *total_bytes = RT_MIN(*total_bytes, limit);
             *free_bytes = RT_MIN(*free_bytes, left);

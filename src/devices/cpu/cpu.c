@@ -21,7 +21,6 @@ static infiniStatus_t device_count(int *count) {
 }
 
 static char model_name[sizeof((infinirtDeviceProperties_t *)0)->name] = "CPU";
-static size_t memory_bytes;
 
 static void read_model_name(void) {
     FILE *stream = fopen("/proc/cpuinfo", "re");
@@ -40,17 +39,14 @@ static void read_model_name(void) {
     fclose(stream);
 }
 
-static void read_memory_size(void) { memory_bytes = rt_cpu_total_memory(); }
-
 /* Fills in only what the core itself reads: the rest takes longer to find than all of start-up. */
 static infiniStatus_t open_device(int index, infinirtDeviceProperties_t *properties,
                                   void **device) {
     (void)index;
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_memory_size);
     properties->capabilities = CAPABILITIES;
     properties->map_granularity = RT_CPU_HUGE_PAGE;
-    properties->total_bytes = memory_bytes;
+    properties->total_bytes =
+        properties->total_bytes ? properties->total_bytes : rt_cpu_host_memory();
     *device = NULL;
     return RT_OK;
 }
@@ -60,6 +56,7 @@ static infiniStatus_t describe(int index, infinirtDeviceProperties_t *properties
     pthread_once(&once, read_model_name);
     memcpy(properties->name, model_name, sizeof model_name);
     properties->processor_count = rt_thread_count();
+    properties->total_bytes = rt_cpu_memory_limit();
     void *device;
     return open_device(index, properties, &device);
 }

@@ -35,6 +35,9 @@ void rt_cpu_queue_retire(void *queue);
 /* Makes a retired queue as good as new, if it is idle. */
 bool rt_cpu_queue_revive(void *queue);
 
+/* The host's memory, or its cgroup's limit. The first call reads several files. */
+size_t rt_cpu_memory_limit(void);
+
 /* A kernel for `launch_kernel`. It is immortal, and shared by callers with the same `fn`. */
 infiniStatus_t rt_cpu_kernel_find(infinirtCpuKernelFn_t fn, void **kernel);
 /* What `launch_kernel` does, for a grid of `blocks`, which is not 0. `queue` may be NULL. */

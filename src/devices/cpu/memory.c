@@ -1,5 +1,6 @@
 /* Host memory: allocation, address ranges that grow in place, and how much there is. */
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -19,17 +20,21 @@ typedef struct {
 
 static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
-static uint64_t host_memory(void) { return (uint64_t)sysconf(_SC_PHYS_PAGES) * page_size(); }
+size_t rt_cpu_host_memory(void) { return (size_t)sysconf(_SC_PHYS_PAGES) * page_size(); }
 
-size_t rt_cpu_total_memory(void) {
-    uint64_t total = host_memory(), available = 0;
-    rt_cgroup_limit_memory(RT_PROC_SELF, &available, &total);
-    return total;
+size_t rt_cpu_memory_limit(void) {
+    static atomic_size_t known;
+    size_t limit = known, free_bytes;
+    if (RT_UNLIKELY(!limit)) {
+        rt_cpu_memory_info(NULL, &free_bytes, &limit);
+        known = limit;
+    }
+    return limit;
 }
 
 infiniStatus_t rt_cpu_memory_info(void *device, size_t *free_bytes, size_t *total_bytes) {
     (void)device;
-    uint64_t total = host_memory();
+    uint64_t total = rt_cpu_host_memory();
     uint64_t unused = (uint64_t)sysconf(_SC_AVPHYS_PAGES) * page_size();
     uint64_t available = rt_read_number("/proc", "meminfo", "MemAvailable:", unused / 1024) * 1024;
     rt_cgroup_limit_memory(RT_PROC_SELF, &available, &total);

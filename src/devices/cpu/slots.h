@@ -15,7 +15,7 @@ infiniStatus_t rt_cpu_stream_wait_event(void *device, void *stream, void *event)
 
 /* memory.c */
 enum { RT_CPU_HUGE_PAGE = 2 << 20 };
-size_t rt_cpu_total_memory(void);
+size_t rt_cpu_host_memory(void);
 infiniStatus_t rt_cpu_memory_info(void *device, size_t *free_bytes, size_t *total_bytes);
 infiniStatus_t rt_cpu_allocate(void *device, size_t size, void **ptr);
 infiniStatus_t rt_cpu_free(void *device, void *ptr);
