@@ -192,6 +192,28 @@ static infiniStatus_t end_on_gpu(rt_capture *capture, rt_captured *result) {
     return status;
 }
 
+typedef struct {
+    rt_cleanup cleanup;
+    rt_holdings *holdings;
+} stream_hold;
+
+static void end_stream_hold(rt_cleanup *cleanup) {
+    rt_release(((stream_hold *)cleanup)->holdings);
+    free(cleanup);
+}
+
+/* The pool orders a block after the earlier work of the stream that freed it. The earlier work of
+ * the capture's other streams may use it too, and only a launch would order that. */
+static void outlast_earlier_work(rt_holdings *holdings, rt_stream *stream) {
+    stream_hold *hold = malloc(sizeof *hold);
+    if (hold) {
+        *hold = (stream_hold){{.run = end_stream_hold}, rt_retain(holdings)};
+        rt_cleanup_after_stream(stream, &hold->cleanup);
+    } else {
+        rt_stream_drain(stream);
+    }
+}
+
 infiniStatus_t rt_capture_end(rt_capture *capture, rt_captured *result) {
     pthread_mutex_lock(&capture->mutex);
     bool ended = capture->ended;
@@ -206,6 +228,9 @@ infiniStatus_t rt_capture_end(rt_capture *capture, rt_captured *result) {
                                 : end_on_gpu(capture, &made);
     for (size_t i = 0; i < capture->members.count; i++) {
         rt_capture_leave(capture, capture->members.items[i].port);
+        if (made.holdings->held && capture->members.count > 1 && !capture->brief) {
+            outlast_earlier_work(made.holdings, capture->members.items[i].port->stream);
+        }
     }
     free(capture->members.items);
     free(capture->links.items);

@@ -133,13 +133,12 @@ infiniStatus_t infinirtGraphDestroy(infinirtGraph_t graph) {
 static void free_exec(rt_cleanup *cleanup) {
     stream_exec *exec = RT_CONTAINER(cleanup, stream_exec, cleanup);
     rt_stream *home = atomic_exchange(&exec->home, NULL);
+    if (home && rt_stream_may_be_captured(home)) {
+        rt_cleanup_later(exec->device, cleanup);
+        return;
+    }
     if (home) {
-        infinirtCaptureStatus_t status = INFINIRT_CAPTURE_NONE;
-        if (rt_stream_capture_status(home, &status) == RT_OK && status == INFINIRT_CAPTURE_NONE) {
-            rt_cleanup_after_stream(home, cleanup);
-        } else {
-            rt_cleanup_later(exec->device, cleanup);
-        }
+        rt_cleanup_after_stream(home, cleanup);
         return;
     }
     if (exec->native) {

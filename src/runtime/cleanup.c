@@ -55,6 +55,8 @@ static bool is_due(rt_cleanup *cleanup, bool may_wait, infiniStatus_t *status) {
     bool done = true;
     if (cleanup->needs_idle) {
         *status = rt_device_drain(device);
+        done = *status != INFINI_STATUS_INVALID_STATE || !rt_device_is_captured(device);
+        *status = done ? *status : RT_OK;
     } else if (cleanup->fence) {
         *status = rt_event_query(cleanup->fence, &done);
     }

@@ -83,6 +83,10 @@ static inline infiniStatus_t rt_device_leave(rt_device *device, uintptr_t previo
 #define rt_fail_on(device, status, ...)                                                            \
     (rt_error_set(__VA_ARGS__), rt_error_blame((device)->name), (status))
 
+/* Whether a stream of ours on this GPU is in another library's capture, which a device-wide wait
+ * would break. Streams that we did not make cannot be asked: they may be gone. */
+bool rt_device_is_captured(rt_device *device);
+
 /* Waits for all the device's work, and leaves failed operations for their streams to report. The
  * caller is inside rt_quiet_begin. */
 infiniStatus_t rt_device_drain(rt_device *device);

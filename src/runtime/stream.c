@@ -145,14 +145,18 @@ static bool revive(rt_stream *stream) {
     if (rt_is_cpu(device)) {
         return !stream->native || rt_cpu_queue_revive(stream->native);
     }
-    bool idle = true;
-    if (rt_quiet_try(device)) {
-        idle = !device->ops.stream_query ||
-               (RT_CALL(device, stream_query, stream->native, &idle) == RT_OK && idle);
+    /* One that was destroyed inside a capture is still part of it, and a query would break that. */
+    if (!device->ops.capture_status) {
+        if (!rt_quiet_try(device)) {
+            return false;
+        }
         rt_quiet_end(device);
-        return idle;
+    } else if (rt_stream_may_be_captured(stream)) {
+        return false;
     }
-    return false;
+    bool idle = true;
+    return !device->ops.stream_query ||
+           (RT_CALL(device, stream_query, stream->native, &idle) == RT_OK && idle);
 }
 
 static infiniStatus_t make_stream(rt_device *device, uint32_t flags, int priority,

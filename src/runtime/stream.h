@@ -90,6 +90,9 @@ infiniStatus_t rt_stream_drain(rt_stream *stream);
 /* Ours or, with one vendor call, another library's. Recording has its own value. */
 infiniStatus_t rt_stream_capture_status(rt_stream *stream, infinirtCaptureStatus_t *status);
 
+/* True also if the vendor cannot be asked just now. Recording is not capture. */
+bool rt_stream_may_be_captured(rt_stream *stream);
+
 /* One piece of work. Copies, fills, kernels and host functions reach a sink as operations too;
  * their `run` finds the stream again and goes straight to its device, past any sink. */
 typedef struct {

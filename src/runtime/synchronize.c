@@ -15,7 +15,28 @@ infiniStatus_t rt_stream_drain(rt_stream *stream) {
     return RT_OK;
 }
 
+bool rt_device_is_captured(rt_device *device) {
+    for (rt_stream *stream = rt_streams_made(); stream && device->ops.capture_status;
+         stream = stream->next_made) {
+        infinirtCaptureStatus_t status = INFINIRT_CAPTURE_NONE;
+        if (stream->device == device &&
+            RT_CALL(device, capture_status, stream->native, &status) == RT_OK &&
+            status != INFINIRT_CAPTURE_NONE) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static infiniStatus_t fail_capturing(const rt_device *device) {
+    return rt_fail_on(device, INFINI_STATUS_INVALID_STATE,
+                      "it would break a stream capture that is under way");
+}
+
 static infiniStatus_t synchronize_everything(rt_device *device) {
+    if (rt_device_is_captured(device)) {
+        return fail_capturing(device);
+    }
     if (device->ops.synchronize) {
         return RT_ON_DEVICE(device, device->ops.synchronize(device->self));
     }
@@ -41,8 +62,7 @@ static infiniStatus_t synchronize_device(rt_device *device) {
                        "an operation on a non-blocking stream would wait for itself");
     }
     if (!rt_quiet_begin(device)) {
-        return rt_fail_on(device, INFINI_STATUS_INVALID_STATE,
-                          "it would break a stream capture that is under way");
+        return fail_capturing(device);
     }
     rt_pool_mark mark = rt_pool_mark_frees(device, NULL);
     infiniStatus_t status = synchronize_everything(device);
@@ -110,4 +130,12 @@ infiniStatus_t rt_stream_capture_status(rt_stream *stream, infinirtCaptureStatus
         return RT_CALL(stream->device, capture_status, stream->native, status);
     }
     return RT_OK;
+}
+
+bool rt_stream_may_be_captured(rt_stream *stream) {
+    infinirtCaptureStatus_t status = INFINIRT_CAPTURE_NONE;
+    infiniStatus_t asked = rt_stream_capture_status(stream, &status);
+    return asked != RT_OK
+               ? asked != INFINI_STATUS_DEVICE_LOST
+               : status == INFINIRT_CAPTURE_ACTIVE || status == INFINIRT_CAPTURE_INVALIDATED;
 }

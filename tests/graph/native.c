@@ -295,6 +295,41 @@ TEST(release_waits_for_a_graph_that_another_library_captured) {
     assert_int_equal(releases, 1);
 }
 
+TEST(frees_wait_for_another_librarys_capture_of_our_stream) {
+    uint32_t *block = new_words(1);
+    size_t before = settled().allocations;
+    CUgraph graph = NULL;
+    assert_int_equal(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL), CUDA_SUCCESS);
+    assert_ok(infinirtFree(block));
+    assert_fails(infinirtDeviceSynchronize(), INFINI_STATUS_INVALID_STATE, "would break");
+    assert_int_equal(cuStreamEndCapture(stream, &graph), CUDA_SUCCESS);
+    assert_int_equal(cuGraphDestroy(graph), CUDA_SUCCESS);
+    assert_int_equal(settled().allocations, before - 1);
+}
+
+TEST(block_freed_on_a_joined_stream_outlasts_the_first_streams_work) {
+    infinirtStream_t side = new_stream(INFINIRT_STREAM_NON_BLOCKING);
+    infinirtEvent_t event = NULL;
+    infinirtGraph_t graph = NULL;
+    void *block = NULL;
+    void *next = NULL;
+    assert_ok(infinirtEventCreate(&event));
+    assert_ok(infinirtMallocAsync(&block, 4, stream));
+    sim->hold(true);
+    assert_ok(infinirtMemsetAsync(block, 1, 4, stream));
+    assert_ok(infinirtStreamBeginCapture(stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL));
+    assert_ok(infinirtEventRecord(event, stream));
+    assert_ok(infinirtStreamWaitEvent(side, event));
+    assert_ok(infinirtFreeAsync(block, side));
+    assert_ok(infinirtStreamEndCapture(stream, &graph));
+    assert_ok(infinirtGraphDestroy(graph));
+    assert_ok(infinirtMallocAsync(&next, 4, side));
+    assert_ptr_not_equal(next, block);
+    assert_ok(infinirtFreeAsync(next, side));
+    assert_ok(infinirtEventDestroy(event));
+    assert_ok(infinirtStreamDestroy(side));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(independent_chains_become_parallel_branches, reset),
@@ -307,6 +342,9 @@ int main(void) {
         cmocka_unit_test_setup(another_thread_neither_breaks_a_prepare_nor_fails_for_it, reset),
         cmocka_unit_test_setup(batch_buckets_hold_only_the_largest, reset),
         cmocka_unit_test_setup(release_waits_for_a_graph_that_another_library_captured, reset),
+        cmocka_unit_test_setup(frees_wait_for_another_librarys_capture_of_our_stream, reset),
+        cmocka_unit_test_setup(block_freed_on_a_joined_stream_outlasts_the_first_streams_work,
+                               reset),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
 }

@@ -17,7 +17,8 @@ TEST(a_batch_of_small_copies_is_one_launch) {
         assert_ok(infinirtMemcpyBatchAsync(up, COUNT, H2D, stream));
         assert_ok(infinirtMemcpyBatchAsync(across, COUNT, D2D, stream));
         assert_int_equal(sim->calls("cuLaunchKernel"), 2);
-        assert_true(!warm || calls() <= 20);
+        assert_true(!warm || calls() - sim->calls("cuPointerGetAttributes") <= 20);
+        assert_true(sim->calls("cuPointerGetAttributes") <= COUNT * SIZE / 4096 + 4);
         assert_ok(infinirtStreamSynchronize(stream));
     }
     assert_holds(device, host, COUNT * SIZE);
@@ -43,6 +44,24 @@ TEST(batches_behind_a_stalled_stream_keep_their_own_sources) {
     assert_true(sim->live().host_allocations < BATCHES);
     finish(stream);
     assert_holds(device, expected, sizeof expected);
+    assert_ok(infinirtFree(device));
+}
+
+TEST(a_batch_reads_another_librarys_pinned_memory_in_stream_order) {
+    enum { COUNT = 8 };
+    infinirtStream_t stream = new_queue();
+    char *device = device_memory(2 * COUNT), *pinned = NULL;
+    assert_cuda(cuMemHostAlloc((void **)&pinned, COUNT, 0));
+    infinirtCopy_t copies[COUNT];
+    for (size_t i = 0; i < COUNT; i++) {
+        copies[i] = (infinirtCopy_t){device + i, pinned + i, 1};
+    }
+    assert_ok(infinirtMemsetAsync(device + COUNT, 'x', COUNT, stream));
+    assert_ok(infinirtMemcpyAsync(pinned, device + COUNT, COUNT, D2H, stream));
+    assert_ok(infinirtMemcpyBatchAsync(copies, COUNT, H2D, stream));
+    finish(stream);
+    assert_holds(device, "xxxxxxxx", COUNT);
+    assert_cuda(cuMemFreeHost(pinned));
     assert_ok(infinirtFree(device));
 }
 
@@ -94,6 +113,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         DRIVER_TEST(a_batch_of_small_copies_is_one_launch),
         DRIVER_TEST(batches_behind_a_stalled_stream_keep_their_own_sources),
+        DRIVER_TEST(a_batch_reads_another_librarys_pinned_memory_in_stream_order),
         DRIVER_TEST(only_a_pageable_upload_outside_capture_uses_the_ring),
         DRIVER_TEST(long_uploads_reuse_their_buffers_only_once_they_are_read),
     };

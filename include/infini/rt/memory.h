@@ -8,7 +8,8 @@
 /* Not pooled. CPU memory is aligned to 64 bytes. */
 INFINIRT_API infiniStatus_t infinirtMalloc(void **ptr, size_t size);
 /* Waits for the device's pending work. During a capture, or inside an operation, it returns at once
- * and the memory is released later. */
+ * and the memory is released later. The exception is a capture that another library began on a
+ * stream of its own: that cannot be seen, and the wait breaks it, as cudaFree would. */
 INFINIRT_API infiniStatus_t infinirtFree(void *ptr);
 
 /* Pinned host memory for the current device, cached between uses. On the CPU either free takes

@@ -7,7 +7,7 @@
  * - One that takes `device` is called between `enter` and `leave`.
  * - A failure returns host->fail(...), with the vendor's own error in the text, and clears the
  *   vendor's last-error slot. A device fault is INFINI_STATUS_DEVICE_LOST.
- * - Allocation, creation, loading, and event queries and waits must not disturb a capture on any
+ * - Allocation, creation, loading, queries and event waits must not disturb a capture on any
  *   thread, where the vendor offers a way (CUDA's relaxed mode).
  * - An optional slot may be NULL, and the core then does what its comment says.
  *

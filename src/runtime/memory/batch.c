@@ -11,7 +11,8 @@ enum {
     LEAST_LISTED_COPIES = 4,
     /* A larger copy is quicker on the device's copy engine. */
     MOST_LISTED_BYTES = 64 << 10,
-    STAGED_ALIGNMENT = 16
+    STAGED_ALIGNMENT = 16,
+    SMALLEST_PAGE_BYTES = 4096
 };
 
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
     infinirtMemcpyKind_t kind;
     rt_locator locators[2];
     infinirtPointerAttributes_t foreign[2]; /* the vendor's last answer for each side */
+    uintptr_t pageable_page;                /* the last byte of the latest one found */
 
     /* The list grows from the buffer's start, and staged sources from its end. */
     rt_staging *buffer;
@@ -58,6 +60,20 @@ static bool is_staged(const rt_transfer *transfer) {
            rt_is_pageable_for(&transfer->from, transfer->to.device);
 }
 
+/* Another library's pinned memory must be read in stream order, so the vendor is asked of each
+ * page. */
+static bool may_be_read_now(batch *b, const rt_transfer *transfer) {
+    rt_device *device = b->stream->device;
+    uintptr_t page = (uintptr_t)transfer->src | (SMALLEST_PAGE_BYTES - 1);
+    infinirtPointerAttributes_t source = {.struct_size = sizeof source};
+    if (page != b->pageable_page && device->ops.pointer_attributes &&
+        RT_CALL(device, pointer_attributes, transfer->src, &source) == RT_OK &&
+        source.space == INFINIRT_MEMORY_UNKNOWN) {
+        b->pageable_page = page;
+    }
+    return page == b->pageable_page;
+}
+
 static size_t list_bytes(const rt_transfer *transfer) {
     return sizeof(infinirtCopy_t) +
            (is_staged(transfer) ? rt_align_up(transfer->shape.width, STAGED_ALIGNMENT) : 0);
@@ -67,7 +83,8 @@ static bool can_list(batch *b, const rt_transfer *transfer) {
     return transfer->shape.width <= MOST_LISTED_BYTES &&
            (b->kind == INFINIRT_MEMCPY_D2H || transfer->to.device == b->stream->device) &&
            is_reachable(b, 0, transfer->dst, transfer->to) &&
-           (is_staged(transfer) || is_reachable(b, 1, transfer->src, transfer->from));
+           (is_staged(transfer) ? may_be_read_now(b, transfer)
+                                : is_reachable(b, 1, transfer->src, transfer->from));
 }
 
 static infiniStatus_t launch_list(batch *b) {
