@@ -8,7 +8,8 @@
  *   SHARED  earns what each run saves and pays what it loses, so a kernel that is heavy now and
  *           then stays shared. While light runs are common enough to pay for it, each run is
  *           probed first, and shared only if it proves heavy. A short loop is timed serially again
- * from time to time, because threads that fight over cache lines look busy and save nothing. */
+ *           now and then, because threads that fight over cache lines look busy and save nothing.
+ */
 #include "base/crew.h"
 #include "base/loop_share.h"
 
