@@ -1,5 +1,6 @@
 /* Fails each host allocation, thread creation and vendor call of the tour in turn. */
 #include "faults/exports.h"
+#include "faults/held.h"
 #include "faults/tour.h"
 #include "faults/wrap.h"
 #include "host/child.h"
@@ -96,20 +97,13 @@ static void sweep_first_use(const fault_kind *kind, long at_least) {
     assert_true(position > at_least);
 }
 
-static long objects_held(void) {
-    sim_live_t live = sim ? sim->live() : (sim_live_t){0};
-    return wrap_live_blocks() +
-           (long)(live.streams + live.events + live.modules + live.graphs + live.execs +
-                  live.user_objects + live.captures + live.allocations + live.reservations +
-                  live.mappings + live.host_allocations + live.registrations);
-}
-
 /* The library keeps streams and records for reuse, so what it holds must level off. A leak at any
  * one position would add to every sweep. */
 static void sweep_until_level(void) {
     long before = -1;
     for (int sweep = 0; objects_held() > before; sweep++) {
         if (sweep == 8) {
+            signal(SIGABRT, SIG_DFL); /* no one position is to blame */
             fail_msg("the last sweep left %ld more objects", objects_held() - before);
         }
         before = objects_held();

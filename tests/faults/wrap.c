@@ -1,13 +1,14 @@
 #include "faults/wrap.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-static atomic_long countdown[2], live_blocks;
+static atomic_long countdown[2], live_blocks, live_bytes;
 static atomic_bool persists, has_failed;
 
 void wrap_fail(wrap_resource resource, long nth, bool persist) {
@@ -22,6 +23,8 @@ bool wrap_has_failed(void) { return has_failed; }
 
 long wrap_live_blocks(void) { return live_blocks; }
 
+long wrap_live_bytes(void) { return live_bytes; }
+
 static bool must_fail(wrap_resource resource) {
     long left = countdown[resource];
     while (left && !(left == 1 && persists) &&
@@ -34,8 +37,15 @@ static bool must_fail(wrap_resource resource) {
     return left == 1;
 }
 
+static void count(void *block, long sign) {
+    if (block) {
+        live_blocks += sign;
+        live_bytes += sign * (long)malloc_usable_size(block);
+    }
+}
+
 static void *counted(void *block) {
-    live_blocks += block != NULL;
+    count(block, 1);
     return block;
 }
 
@@ -49,26 +59,27 @@ static void *counted(void *block) {
     }
 
 WRAP_ALLOCATOR(malloc, (size_t size), (size))
-WRAP_ALLOCATOR(calloc, (size_t count, size_t size), (count, size))
+WRAP_ALLOCATOR(calloc, (size_t items, size_t size), (items, size))
 WRAP_ALLOCATOR(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 WRAP_ALLOCATOR(strdup, (const char *text), (text))
 WRAP_ALLOCATOR(strndup, (const char *text, size_t size), (text, size))
 
 WRAP(void *, realloc, (void *block, size_t size)) {
-    if (!block) {
-        return __wrap_malloc(size);
+    if (must_fail(WRAP_MEMORY)) {
+        return NULL;
     }
-    return must_fail(WRAP_MEMORY) ? NULL : __real_realloc(block, size);
+    count(block, -1);
+    return counted(__real_realloc(block, size));
 }
 
 WRAP(int, posix_memalign, (void **block, size_t alignment, size_t size)) {
     int error = must_fail(WRAP_MEMORY) ? ENOMEM : __real_posix_memalign(block, alignment, size);
-    live_blocks += !error;
+    count(error ? NULL : *block, 1);
     return error;
 }
 
 WRAP(void, free, (void *block)) {
-    live_blocks -= block != NULL;
+    count(block, -1);
     __real_free(block);
 }
 

@@ -10,7 +10,8 @@ typedef enum { WRAP_MEMORY, WRAP_THREADS } wrap_resource;
 void wrap_fail(wrap_resource resource, long nth, bool persist);
 /* Whether a request has failed since the last wrap_fail with an `nth`. */
 bool wrap_has_failed(void);
-/* Blocks that have been allocated and not freed. */
+/* What has been allocated and not freed. */
 long wrap_live_blocks(void);
+long wrap_live_bytes(void);
 
 #endif

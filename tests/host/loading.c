@@ -97,9 +97,11 @@ static void use_three_copies(void) {
         expect_message(copies[i], "event");
     }
     assert_int_equal(host_calls, 2);
-    /* The copies share one plugin, whose words must reach the copy that called it. */
+    /* They share a vendor's streams, and one plugin, whose words must reach the copy that called.
+     */
     for (int i = 0; i < 2 && !testing_cpu(); i++) {
         infinirtModule_t module = NULL;
+        assert_ok(FUNCTION_IN(copies[i], infinirtStreamSynchronize)(streams[1 - i]));
         assert_int_not_equal(FUNCTION_IN(copies[i], infinirtModuleLoad)(&module, "junk", 4), 0);
         expect_message(copies[i], "cuModuleLoad");
     }
