@@ -14,7 +14,6 @@ typedef struct {
     struct rt_error *error;
     struct rt_trace_buffer *trace;
     struct rt_stream_cache *pool_cache;
-    struct rt_worker *worker;
     unsigned error_serial;
     unsigned gate_depth; /* quiet calls and brief captures that this thread is inside */
     bool in_callback;    /* a host function or log callback, where calls are refused */

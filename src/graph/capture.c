@@ -100,7 +100,7 @@ static infiniStatus_t start(rt_capture *capture) {
         capture->holdings = rt_retain(capture->builder.program->holdings);
         return RT_OK;
     }
-    RT_TRY(capture->brief ? RT_OK : rt_fence_before_capture(capture->origin));
+    RT_TRY(rt_fence_before_capture(capture->origin));
     if (!(capture->holdings = rt_holdings_create(device))) {
         return rt_fail_no_memory();
     }
@@ -222,6 +222,9 @@ infiniStatus_t rt_capture_end(rt_capture *capture, rt_captured *result) {
     pthread_mutex_unlock(&capture->mutex);
     RT_REQUIRE(!ended, INFINI_STATUS_INVALID_STATE, "another thread ended the capture");
 
+    for (size_t i = 0; i < capture->members.count; i++) {
+        capture->members.items[i].port->stream->captures_ended++;
+    }
     rt_captured made = {.holdings = capture->holdings};
     infiniStatus_t status = rt_is_cpu(capture->device)
                                 ? end_on_cpu(capture, result && !broken, &made)

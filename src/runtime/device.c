@@ -57,7 +57,8 @@ static infiniStatus_t open_device(rt_device_type *type, int id, rt_device *devic
     device->type = type->number;
     device->id = id;
     device->ops = type->ops;
-    RT_TRY(describe(type, id, &device->properties));
+    /* The CPU's `open` gives what the core needs, and spares start-up the rest. */
+    RT_TRY(rt_is_cpu(device) ? RT_OK : describe(type, id, &device->properties));
     if (!device->default_stream) {
         RT_TRY(rt_stream_create_default(device));
     }
@@ -189,13 +190,15 @@ static infiniStatus_t get_properties(infiniDevice_t type, int id,
     rt_device_type *found = NULL;
     RT_TRY(find_type(type, id, &found));
     const rt_device *device = atomic_load(&found->devices[id]);
-    if (device) {
+    if (device && !rt_is_cpu(device)) {
         return rt_fill_sized(properties, &device->properties, sizeof *properties);
     }
     infinirtDeviceProperties_t value;
     infinirtPlugin_t ops = found->ops;
     RT_TRY(describe(found, id, &value));
-    rt_plugin_table_reconcile(&ops, &value);
+    if (type != INFINI_DEVICE_CPU) {
+        rt_plugin_table_reconcile(&ops, &value);
+    }
     return rt_fill_sized(properties, &value, sizeof value);
 }
 

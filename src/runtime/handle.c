@@ -39,7 +39,8 @@ static infiniStatus_t take_slot(uint32_t *index) {
     RT_REQUIRE(page < RT_HANDLE_PAGES, INFINI_STATUS_OUT_OF_MEMORY, "%u handles are open",
                slots_made);
     if (!atomic_load(&rt_handle_pages[page])) {
-        rt_handle_slot *slots = calloc(RT_HANDLE_PAGE_SLOTS, sizeof *slots);
+        static rt_handle_slot first_page[RT_HANDLE_PAGE_SLOTS]; /* calloc would touch all of it */
+        rt_handle_slot *slots = page ? calloc(RT_HANDLE_PAGE_SLOTS, sizeof *slots) : first_page;
         if (!slots) {
             return rt_fail_no_memory();
         }

@@ -1,11 +1,15 @@
 /* infinirtMalloc, the frees that wait for the device, and what is known of a pointer. */
 #include "runtime/memory/direct.h"
 
+#include "devices/cpu/cpu.h"
 #include "runtime/entry.h"
 #include "runtime/memory/device_pool.h"
 
 infiniStatus_t rt_check_possible_size(rt_device *device, size_t size, size_t limit) {
-    size_t total = device->properties.total_bytes;
+    /* No process runs in a cgroup smaller than this, and start-up need not read the limit. */
+    const size_t surely_possible = 1 << 20;
+    size_t total = size > surely_possible && rt_is_cpu(device) ? rt_cpu_memory_limit()
+                                                               : device->properties.total_bytes;
     limit = total ? RT_MIN(total, limit) : limit;
     if (RT_LIKELY(size <= limit)) {
         return RT_OK;

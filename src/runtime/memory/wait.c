@@ -40,9 +40,22 @@ static bool runs_work(rt_stream *stream) {
             (status == INFINIRT_CAPTURE_NONE || status == INFINIRT_CAPTURE_RECORDING));
 }
 
+/* Another thread may begin a capture at any point here, and even end it again. The capture is none
+ * the worse for the record, but the fence then stands for nothing. */
+static infiniStatus_t record_outside_capture(rt_event *fence, rt_stream *stream, bool *is_real) {
+    unsigned captures_ended = stream->captures_ended;
+    *is_real = false;
+    if (runs_work(stream)) {
+        RT_TRY(record_after(fence, stream));
+        *is_real = rt_is_cpu(stream->device) ||
+                   (runs_work(stream) && captures_ended == stream->captures_ended);
+    }
+    return RT_OK;
+}
+
 bool rt_fence_unless_capturing(rt_event *fence, rt_stream *stream) {
-    /* If a capture begins in between, it is none the worse for the record. */
-    return runs_work(stream) && record_after(fence, stream) == RT_OK && runs_work(stream);
+    bool is_real = false;
+    return record_outside_capture(fence, stream, &is_real) == RT_OK && is_real;
 }
 
 infiniStatus_t rt_wait_for_stream(rt_stream *stream) {
@@ -84,11 +97,10 @@ infiniStatus_t rt_fence_before_capture(rt_stream *stream) {
 }
 
 static infiniStatus_t wait_for_real_work(rt_event *fence, rt_stream *stream) {
-    if (runs_work(stream)) {
-        RT_TRY(record_after(fence, stream));
-        if (runs_work(stream)) {
-            return rt_event_synchronize(fence);
-        }
+    bool is_real = false;
+    RT_TRY(record_outside_capture(fence, stream, &is_real));
+    if (is_real) {
+        return rt_event_synchronize(fence);
     }
     rt_stream_cache *cache = stream->cache;
     rt_event *earlier = cache ? cache->before_capture : NULL;
