@@ -41,10 +41,11 @@ endforeach()
 foreach(name IN ITEMS amd hygon metax mars moore iluvatar qy ali)
   infinirt_plugin(${name} SOURCES cuda_shaped/${name}.c LIBRARIES infinirt_cuda_shaped)
 endforeach()
-if(BUILD_TESTING)
-  infinirt_plugin(cudart SOURCES cuda_shaped/cudart.c LIBRARIES infinirt_cuda_shaped
-                  PREFIX ${PROJECT_BINARY_DIR}/lib/infinirt-test)
-endif()
+
+# For the tests, and for the hardware check, which builds without them.
+infinirt_plugin(cudart SOURCES cuda_shaped/cudart.c LIBRARIES infinirt_cuda_shaped
+                PREFIX ${PROJECT_BINARY_DIR}/lib/infinirt-test)
+set_target_properties(infinirt_cudart PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:${BUILD_TESTING}>>)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/opencl/CMakeLists.txt)
   add_subdirectory(opencl)
