@@ -94,7 +94,7 @@ TEST(streams_and_memory_are_the_vendors_own) {
 }
 
 TEST(a_copy_between_two_gpus_copies) {
-    void *on[2];
+    void *on[2] = {};
     char text[4] = "";
     for (const int id : {0, 1}) {
         assert_ok(infinirtSetDevice(INFINI_DEVICE_NVIDIA, id));

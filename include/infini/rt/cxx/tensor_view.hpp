@@ -153,6 +153,7 @@ class TensorView {
         if (detail::OnDevice(Device::ToC(device_.type()), device_.index(), copy)) {
             return "?";
         }
+        // NOLINTNEXTLINE(bugprone-branch-clone): it sees only the branch that was kept
         if constexpr (std::is_class_v<decltype(value)>) {
             return std::to_string(value.ToFloat());
         } else {
