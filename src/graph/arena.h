@@ -31,6 +31,8 @@ typedef struct rt_arena {
     rt_turn turn;
     rt_arena_block *block;
     atomic_size_t users, wanted;
+    unsigned stream_life; /* these two are the port's */
+    struct rt_arena *next;
 } rt_arena;
 
 /* A program that needs `size` bytes uses the arena until it leaves. Allocates nothing. */

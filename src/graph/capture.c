@@ -104,10 +104,10 @@ static infiniStatus_t start(rt_capture *capture) {
     if (!(capture->holdings = rt_holdings_create(device))) {
         return rt_fail_no_memory();
     }
-    rt_gate_capture_begin(device, capture->brief);
+    rt_gate_capture_begin(&capture->pass, device, capture->brief);
     infiniStatus_t status = RT_CALL(device, capture_begin, capture->origin->native, capture->mode);
     if (status != RT_OK) {
-        rt_gate_capture_end(device, capture->brief);
+        rt_gate_capture_end(&capture->pass);
         rt_release(capture->holdings);
     }
     return status;
@@ -188,7 +188,7 @@ static infiniStatus_t end_on_gpu(rt_capture *capture, rt_captured *result) {
         }
         rt_error_restore(&saved);
     }
-    rt_gate_capture_end(device, capture->brief);
+    rt_gate_capture_end(&capture->pass);
     return status;
 }
 
@@ -243,7 +243,7 @@ infiniStatus_t rt_capture_end(rt_capture *capture, rt_captured *result) {
         rt_captured_drop(capture->device, &made);
     }
     if (!capture->brief) {
-        rt_cleanup_poll();
+        rt_cleanup_poll(capture->device, true);
     }
     return broken
                ? rt_fail_on(capture->device, broken, "the capture was broken by %s", capture->cause)

@@ -6,6 +6,7 @@
 
 #include "graph/builder.h"
 #include "graph/port.h"
+#include "runtime/gate.h"
 
 typedef struct {
     rt_port *port;
@@ -26,6 +27,7 @@ typedef struct rt_capture {
     infinirtStreamCaptureMode_t mode;
     pthread_t thread;
     bool brief; /* part of a prepare */
+    rt_gate_pass pass;
     rt_holdings *holdings;
 
     pthread_mutex_t mutex;

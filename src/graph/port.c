@@ -12,13 +12,34 @@ infiniStatus_t rt_port_of(rt_stream *stream, rt_port **port) {
     made->recording_sink.ops = &rt_recording_sink_ops;
     made->capture_sink.ops = &rt_capture_sink_ops;
     pthread_mutex_init(&made->mutex, NULL);
-    pthread_mutex_init(&made->arena.mutex, NULL);
     if (atomic_compare_exchange_strong(&stream->port, port, made)) {
         *port = made;
     } else {
         free(made);
     }
     return RT_OK;
+}
+
+rt_arena *rt_port_join_arena(rt_port *port, size_t size) {
+    pthread_mutex_lock(&port->mutex);
+    unsigned life = port->stream->life;
+    rt_arena *found = NULL;
+    for (rt_arena *arena = port->arenas; arena; arena = arena->next) {
+        if (arena->stream_life == life || (!found && !arena->users)) {
+            found = arena;
+        }
+    }
+    if (!found && (found = calloc(1, sizeof *found))) {
+        pthread_mutex_init(&found->mutex, NULL);
+        found->next = port->arenas;
+        port->arenas = found;
+    }
+    if (found) {
+        found->stream_life = life;
+        rt_arena_join(found, size);
+    }
+    pthread_mutex_unlock(&port->mutex);
+    return found;
 }
 
 infiniStatus_t rt_require_recordable(rt_stream *stream) {

@@ -184,7 +184,7 @@ static infiniStatus_t begin(infinirtStream_t handle) {
     if (rt_settings.check && !rt_is_cpu(stream->device)) {
         RT_TRY(rt_stream_drain(stream));
     }
-    rt_cleanup_poll();
+    rt_cleanup_poll(stream->device, true);
     rt_recorder *recorder = malloc(sizeof *recorder);
     if (!recorder || rt_builder_begin(&recorder->builder, stream->device) != RT_OK) {
         free(recorder);
@@ -232,11 +232,12 @@ infiniStatus_t rt_recorder_end(infinirtStream_t stream, rt_program **program) {
     *program = recorder->builder.program;
     status = rt_builder_seal(&recorder->builder);
     free(recorder);
+    if (status == RT_OK && (*program)->temp_bytes &&
+        !((*program)->arena = rt_port_join_arena(port, (*program)->temp_bytes))) {
+        status = rt_fail_no_memory();
+    }
     if (status != RT_OK) {
         rt_release(*program);
-    } else if ((*program)->temp_bytes) {
-        (*program)->arena = &port->arena;
-        rt_arena_join(&port->arena, (*program)->temp_bytes);
     }
     return status;
 }

@@ -132,7 +132,7 @@ static infiniStatus_t run_queued(void *payload, bool skipped) {
     }
     replay->frame.outer = rt_thread.replay;
     rt_thread.replay = &replay->frame;
-    infiniStatus_t status = rt_run_on_cpu(replay->variant, &replay->on);
+    infiniStatus_t status = RT_AS_WORKER(rt_run_on_cpu(replay->variant, &replay->on));
     rt_thread.replay = replay->frame.outer;
     return status;
 }

@@ -5,35 +5,31 @@
 #include "runtime/gate.h"
 
 RT_GLOBAL_MUTEX(waiting_mutex);
-static rt_cleanup *first_waiting, **waiting_end = &first_waiting;
-atomic_size_t rt_cleanups_waiting;
 static rt_cleanup *inherited; /* kept reachable, for leak checkers */
 
 RT_IN_FORKED_CHILD(forget_inherited_cleanups) {
-    inherited = first_waiting;
-    first_waiting = NULL;
-    waiting_end = &first_waiting;
-    atomic_store(&rt_cleanups_waiting, 0);
+    inherited = rt_cpu.cleanups.first;
+    rt_cpu.cleanups.first = NULL;
+    atomic_store(&rt_cpu.cleanups.count, 0);
 }
 
 static size_t postpone(rt_cleanup *cleanup) {
+    rt_device *device = cleanup->device;
     pthread_mutex_lock(&waiting_mutex);
     cleanup->next = NULL;
-    *waiting_end = cleanup;
-    waiting_end = &cleanup->next;
-    size_t count = atomic_fetch_add(&rt_cleanups_waiting, 1) + 1;
+    *(device->cleanups.first ? &device->cleanups.last->next : &device->cleanups.first) = cleanup;
+    device->cleanups.last = cleanup;
+    size_t count = atomic_fetch_add(&device->cleanups.count, 1) + 1;
     pthread_mutex_unlock(&waiting_mutex);
     return count;
 }
 
-static rt_cleanup *take_oldest(void) {
+static rt_cleanup *take_oldest(rt_device *device) {
     pthread_mutex_lock(&waiting_mutex);
-    rt_cleanup *cleanup = first_waiting;
+    rt_cleanup *cleanup = device->cleanups.first;
     if (cleanup) {
-        if (!(first_waiting = cleanup->next)) {
-            waiting_end = &first_waiting;
-        }
-        atomic_fetch_sub(&rt_cleanups_waiting, 1);
+        device->cleanups.first = cleanup->next;
+        atomic_fetch_sub(&device->cleanups.count, 1);
     }
     pthread_mutex_unlock(&waiting_mutex);
     return cleanup;
@@ -70,23 +66,20 @@ static void run(rt_cleanup *cleanup) {
     rt_release(fence);
 }
 
-/* A blocked CPU stream must not hold up the unrelated call that happens to poll. */
-static bool may_wait_for(const rt_cleanup *cleanup) {
-    return !rt_is_cpu(cleanup->device) || rt_cpu_is_idle();
-}
-
 /* What cleanups do is no part of the call that happens to run them, so its message is kept. */
-static void poll_oldest(size_t count, bool stop_at_pending) {
+static void poll_oldest(rt_device *device, size_t count, bool may_wait, bool stop_at_pending) {
     rt_saved_error saved;
     rt_error_save(&saved);
     unsigned serial = rt_error_serial();
-    for (rt_cleanup *cleanup; count-- && (cleanup = take_oldest());) {
+    for (rt_cleanup *cleanup; count-- && (cleanup = take_oldest(device));) {
         infiniStatus_t status = RT_OK;
-        if (is_due(cleanup, cleanup->needs_idle && may_wait_for(cleanup), &status)) {
+        /* A blocked CPU stream must not hold up the unrelated call that happens to poll. */
+        bool waits = cleanup->needs_idle && (rt_is_cpu(device) ? rt_cpu_is_idle() : may_wait);
+        if (is_due(cleanup, waits, &status)) {
             run(cleanup);
         } else {
             postpone(cleanup);
-            count = stop_at_pending ? 0 : count;
+            count = stop_at_pending || waits ? 0 : count; /* a capture holds up the rest too */
         }
     }
     if (serial != rt_error_serial()) {
@@ -94,7 +87,14 @@ static void poll_oldest(size_t count, bool stop_at_pending) {
     }
 }
 
-void rt_cleanup_run_due(void) { poll_oldest(atomic_load(&rt_cleanups_waiting), false); }
+/* Frees pile up during a capture and inside queued operations, so no call there visits them all. */
+void rt_cleanup_run_due(rt_device *device, bool may_wait) {
+    if (rt_quiet_try(device)) {
+        rt_quiet_end(device);
+        poll_oldest(device, atomic_load(&device->cleanups.count), may_wait,
+                    rt_inside_queued_work());
+    }
+}
 
 static void prepare(rt_cleanup *cleanup, rt_device *device, rt_event *fence, bool needs_idle) {
     cleanup->device = device;
@@ -110,7 +110,7 @@ void rt_cleanup_after_fence(rt_device *device, rt_event *fence, rt_cleanup *clea
     } else {
         /* Each one that joins moves older ones along, so a caller that never synchronises does not
          * pile them up. */
-        poll_oldest(postpone(cleanup) - 1, true);
+        poll_oldest(device, postpone(cleanup) - 1, false, true);
     }
 }
 

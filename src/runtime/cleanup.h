@@ -34,13 +34,14 @@ void rt_cleanup_later(rt_device *device, rt_cleanup *cleanup);
 infiniStatus_t rt_cleanup_with_graph(rt_stream *stream, rt_cleanup *cleanup,
                                      struct rt_allocation *freed);
 
-extern atomic_size_t rt_cleanups_waiting RT_HIDDEN;
-void rt_cleanup_run_due(void);
+void rt_cleanup_run_due(rt_device *device, bool may_wait);
 
-/* Runs the cleanups that are due. One atomic load when none is waiting. */
-static inline void rt_cleanup_poll(void) {
-    if (RT_UNLIKELY(atomic_load_explicit(&rt_cleanups_waiting, memory_order_relaxed))) {
-        rt_cleanup_run_due();
+/* Runs the device's cleanups that are due. One atomic load when none is waiting. Only a call that
+ * waits anyway lets them wait for a GPU, which may take long or break a capture that we cannot see.
+ * No call runs another device's, whose work may be waiting for this thread's next launch. */
+static inline void rt_cleanup_poll(rt_device *device, bool may_wait) {
+    if (RT_UNLIKELY(atomic_load_explicit(&device->cleanups.count, memory_order_relaxed))) {
+        rt_cleanup_run_due(device, may_wait);
     }
 }
 

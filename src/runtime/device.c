@@ -28,6 +28,7 @@ static infiniStatus_t refuse_to_enter(void *device, uintptr_t *previous) {
 RT_IN_FORKED_CHILD(close_gpus) {
     for (rt_device *device = atomic_load(&open_gpus); device; device = device->next_open) {
         device->ops.enter = refuse_to_enter;
+        atomic_store(&device->cleanups.count, 0); /* they are the parent's to run */
     }
 }
 

@@ -18,6 +18,11 @@ typedef struct rt_device {
     infinirtDeviceProperties_t properties;
     struct rt_stream *default_stream;
     struct rt_capture_gate *gate; /* shared by the devices of one vendor; NULL on the CPU */
+    unsigned quiet_calls;         /* the gate's */
+    struct {
+        struct rt_cleanup *first, *last;
+        atomic_size_t count;
+    } cleanups; /* that are waiting; cleanup.c's */
     _Atomic(struct rt_pool *) pool;
     struct rt_device *next_open;
 } rt_device;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/fork.h"
+#include "base/settings.h"
 #include "devices/cpu/cpu.h"
 #include "runtime/cleanup.h"
 #include "runtime/entry.h"
@@ -67,6 +68,11 @@ static bool is_recorded(rt_event *event) {
 infiniStatus_t rt_event_record(rt_event *event, rt_stream *stream) {
     RT_TRY(RT_CALL(event->device, event_record, event->native, stream->native));
     atomic_store_explicit(&event->recorded, true, memory_order_release);
+    /* Check mode would take a pending fence of ours for work that was enqueued behind our back. */
+    rt_sink *sink = RT_UNLIKELY(rt_settings.check) ? rt_stream_sink(stream) : NULL;
+    if (sink && sink->ops->begin_temp && !rt_is_cpu(stream->device)) {
+        return rt_stream_drain(stream);
+    }
     return RT_OK;
 }
 
@@ -131,6 +137,9 @@ static infiniStatus_t record(infinirtEvent_t event_handle, infinirtStream_t stre
         rt_event_set_capture_point(event, NULL);
     }
     rt_pool_mark mark = rt_pool_mark_frees(event->device, stream);
+    if (mark && rt_stream_may_be_captured(stream)) {
+        mark = 0; /* a record in another library's capture orders no real work */
+    }
     atomic_store_explicit(&event->pool_mark, 0, memory_order_release);
     RT_TRY(rt_event_record(event, stream));
     atomic_store_explicit(&event->pool_mark, mark, memory_order_release);
@@ -186,7 +195,7 @@ static infiniStatus_t wait_or_query(rt_event *event, bool *done) {
         if (status == RT_OK && still_has_mark(event, mark)) {
             rt_pool_reached(event->device, mark);
         }
-        rt_cleanup_poll();
+        rt_cleanup_poll(event->device, !done);
     }
     return status;
 }

@@ -88,7 +88,7 @@ static inline infiniStatus_t call_on_cpu(packed_op *packed, bool skip, bool rele
 }
 
 static infiniStatus_t run_task(void *payload, bool skipped) {
-    return call_on_cpu(payload, skipped, true);
+    return RT_AS_WORKER(call_on_cpu(payload, skipped, true));
 }
 
 static inline infiniStatus_t enqueue(rt_stream *stream, const rt_work *work) {

@@ -28,6 +28,17 @@ static inline rt_running rt_running_on(rt_stream *stream) {
                         rt_stream_handle(stream), stream->native || rt_inside_queued_work()};
 }
 
+/* The status of `expression`, evaluated with the CPU current. Queued work may run on a thread that
+ * is waiting for it, whose device it must neither see nor change. */
+#define RT_AS_WORKER(expression)                                                                   \
+    __extension__({                                                                                \
+        rt_device *current_ = rt_thread.device;                                                    \
+        rt_thread.device = NULL;                                                                   \
+        infiniStatus_t worked_ = (expression);                                                     \
+        rt_thread.device = current_;                                                               \
+        worked_;                                                                                   \
+    })
+
 /* Runs the work past any sink, and sees to its `release`. */
 infiniStatus_t rt_work_run(rt_stream *stream, const rt_work *work);
 

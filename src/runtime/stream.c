@@ -224,6 +224,7 @@ void rt_stream_destroy(rt_stream *stream) {
     if (!handle) { /* another thread was destroying it too */
         return;
     }
+    stream->life++;
     rt_pool_stream_retired(stream);
     if (rt_is_cpu(stream->device)) {
         rt_handle_close(handle, RT_HANDLE_STREAM);
@@ -271,7 +272,7 @@ static infiniStatus_t destroy(infinirtStream_t handle) {
     RT_TRY(find_ours(handle, &stream));
     RT_TRY(RT_ON_DEVICE(stream->device, RT_OK));
     rt_stream_destroy(stream);
-    rt_cleanup_poll();
+    rt_cleanup_poll(stream->device, false);
     return RT_OK;
 }
 

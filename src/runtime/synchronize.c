@@ -61,13 +61,13 @@ static infiniStatus_t synchronize_device(rt_device *device) {
         return rt_fail(INFINI_STATUS_INVALID_STATE,
                        "an operation on a non-blocking stream would wait for itself");
     }
-    if (!rt_quiet_begin(device)) {
+    if (!rt_quiet_await(device)) {
         return fail_capturing(device);
     }
     rt_pool_mark mark = rt_pool_mark_frees(device, NULL);
     infiniStatus_t status = synchronize_everything(device);
     rt_quiet_end(device);
-    rt_cleanup_poll();
+    rt_cleanup_poll(device, true);
     if (status == RT_OK) {
         rt_pool_synchronized(device, mark);
     }
@@ -95,7 +95,7 @@ static inline infiniStatus_t wait_or_query(infinirtStream_t handle, const char *
                      : RT_CALL(device, stream_synchronize, stream->native);
     }
     if (!done || *done) {
-        rt_cleanup_poll();
+        rt_cleanup_poll(device, !done);
     }
     if (!done && status == RT_OK) {
         rt_pool_synchronized(device, mark);

@@ -11,6 +11,8 @@ infinirt_test(graph_check SOURCES check_mode.c LIBRARIES graph_fixture
               ENVIRONMENT INFINI_RT_CHECK=1)
 infinirt_simulated_test(graph_native FRONTS nvidia SOURCES native.c
                         LIBRARIES graph_fixture simulator_nvidia ENVIRONMENT TEST_DEVICE=nvidia)
+infinirt_simulated_test(graph_hosts FRONTS nvidia SOURCES hosts.c
+                        LIBRARIES graph_fixture simulator_nvidia)
 infinirt_simulated_test(graph_check_native FRONTS nvidia SOURCES check_native.c
                         LIBRARIES graph_fixture simulator_nvidia
                         ENVIRONMENT TEST_DEVICE=nvidia INFINI_RT_CHECK=1)

@@ -21,7 +21,21 @@ TEST(work_behind_the_recorders_back) {
     assert_ok(infinirtStreamSynchronize(stream));
 }
 
+TEST(the_pools_own_fences_are_no_finding) {
+    infinirtStream_t stream = new_stream(0);
+    sim_control("nvidia")->hold(true);
+    assert_ok(infinirtRecordBegin(stream));
+    for (int i = 0; i < 3; i++) {
+        void *block = NULL;
+        assert_ok(infinirtMallocAsync(&block, 4 << 20, stream));
+        assert_ok(infinirtMemsetAsync(block, 0, 4, stream));
+        assert_ok(infinirtFreeAsync(block, stream));
+    }
+    assert_ok(infinirtRecordingDestroy(end_recording(stream)));
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(work_behind_the_recorders_back)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(work_behind_the_recorders_back),
+                                       cmocka_unit_test(the_pools_own_fences_are_no_finding)};
     return cmocka_run_group_tests(tests, open_device, NULL);
 }

@@ -20,6 +20,9 @@ typedef struct rt_pool {
     rt_heap heap;
     /* Blocks that a graph has let go, and whose stream may be gone. */
     rt_stream_cache *orphans;
+    size_t orphaned_bytes;   /* since the last sweep was asked for */
+    rt_pool_mark sweep_mark; /* 0 unless `sweep` is waiting */
+    rt_cleanup sweep;
     /* Caches report their changes late, so `live_bytes` may dip below 0. */
     ptrdiff_t live_bytes, peak_live_bytes;
     size_t held_bytes, peak_reserved_bytes;

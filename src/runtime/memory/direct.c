@@ -27,7 +27,7 @@ static infiniStatus_t allocate(void **ptr, size_t size) {
     rt_device *device = rt_current_device();
     RT_TRY(rt_pool_check_process(device));
     RT_TRY(rt_check_possible_size(device, size, SIZE_MAX / 2));
-    rt_cleanup_poll();
+    rt_cleanup_poll(device, false);
     void *base = NULL;
     infiniStatus_t status = RT_CALL(device, allocate, size, &base);
     if (status == INFINI_STATUS_OUT_OF_MEMORY) {
@@ -66,7 +66,7 @@ static void release_after_graph(rt_cleanup *cleanup) {
         rt_cleanup_after_fence(record->device, earlier_work, cleanup);
         rt_release(earlier_work);
     } else {
-        rt_cleanup_when_idle(record->device, cleanup);
+        rt_cleanup_later(record->device, cleanup);
     }
 }
 
@@ -120,7 +120,7 @@ static infiniStatus_t free_waiting(void *ptr, rt_allocation_kind expected) {
     rt_record_end(record, state);
     record->cleanup.run = origin == RT_FROM_MALLOC ? release : rt_pinned_keep;
     infiniStatus_t status = rt_cleanup_when_idle(device, &record->cleanup);
-    rt_cleanup_poll();
+    rt_cleanup_poll(device, true);
     return status;
 }
 

@@ -74,7 +74,7 @@ static infiniStatus_t allocate(void **ptr, size_t size) {
                "out of memory for %zu bytes, which is more than any host holds", size);
     rt_pool *pool = NULL;
     RT_TRY(rt_pool_of(rt_current_device(), &pool));
-    rt_cleanup_poll();
+    rt_cleanup_poll(pool->heap.device, false);
     size_t extent = 0;
     rt_size_class(size, &extent);
     rt_allocation *record = take(&pool->pinned, extent, extent + extent / 4);
@@ -92,7 +92,7 @@ static infiniStatus_t register_range(void *ptr, size_t size) {
     RT_REQUIRE(size && size <= UINTPTR_MAX - (uintptr_t)ptr, INFINI_STATUS_BAD_PARAM,
                "cannot register %zu bytes at %p", size, ptr);
     rt_device *device = rt_current_device();
-    rt_cleanup_poll();
+    rt_cleanup_poll(device, false);
     rt_allocation *record = NULL;
     RT_TRY(rt_record_add(device, ptr, size, &record));
     infiniStatus_t status =

@@ -138,7 +138,7 @@ static void trim(rt_pool *pool, size_t keep_bytes) {
 }
 
 static void trim_with_host_memory(rt_pool *pool, size_t keep_bytes) {
-    rt_cleanup_poll();
+    rt_cleanup_poll(pool->heap.device, true);
     rt_pool_probe(pool, false);
     trim(pool, keep_bytes);
     if (rt_quiet_begin(pool->heap.device)) {
@@ -236,7 +236,7 @@ static infiniStatus_t get_stats(infinirtMemPoolStats_t *stats) {
     RT_REQUIRE_POINTER(stats);
     rt_pool *pool = NULL;
     RT_TRY(rt_pool_of(rt_current_device(), &pool));
-    rt_cleanup_poll();
+    rt_cleanup_poll(pool->heap.device, false);
     infinirtMemPoolStats_t value = read_stats(pool);
     return rt_fill_sized(stats, &value, sizeof value);
 }

@@ -118,6 +118,26 @@ infiniStatus_t rt_pool_free_when_idle(rt_allocation *block, uint64_t state) {
     return rt_cleanup_when_idle(block->device, &block->cleanup);
 }
 
+static void end_sweep(rt_cleanup *cleanup) {
+    rt_pool *pool = RT_CONTAINER(cleanup, rt_pool, sweep);
+    pthread_mutex_lock(&pool->lock);
+    rt_pool_reached(pool->heap.device, pool->sweep_mark);
+    pool->sweep_mark = 0;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* Only a wait for the whole device frees orphans, and the user may never make one. */
+static void count_orphan(rt_pool *pool, const rt_allocation *block) {
+    enum { MOST_ORPHANED_BYTES = 32 << 20 };
+    pool->orphaned_bytes += rt_record_extent(block);
+    if (pool->orphaned_bytes >= MOST_ORPHANED_BYTES && !pool->sweep_mark) {
+        pool->orphaned_bytes = 0;
+        pool->sweep_mark = rt_pool_mark_frees(pool->heap.device, NULL);
+        pool->sweep.run = end_sweep;
+        rt_cleanup_later(pool->heap.device, &pool->sweep);
+    }
+}
+
 /* Work from before the capture may still use it, so it counts as freed on its stream back then. */
 static void return_from_graph(rt_cleanup *cleanup) {
     rt_allocation *block = RT_CONTAINER(cleanup, rt_allocation, cleanup);
@@ -125,6 +145,9 @@ static void return_from_graph(rt_cleanup *cleanup) {
     rt_record_end(block, rt_record_state(block) & ~(uint64_t)RT_STATE_CLAIMED);
     pthread_mutex_lock(&pool->lock);
     pool->held_bytes -= rt_record_extent(block);
+    if (block->freed_on == pool->orphans && block->ticket > pool->done) {
+        count_orphan(pool, block);
+    }
     rt_cache_put(pool, block->freed_on, block, block->ticket);
     rt_pool_unlock(pool);
 }

@@ -200,7 +200,7 @@ infiniStatus_t rt_pool_take(rt_pool *pool, rt_stream_cache *cache, size_t extent
     infiniStatus_t status = take_nearby(&s);
     rt_pool_unlock(pool);
     if (status == RT_OK && !s.block) {
-        rt_cleanup_poll();
+        rt_cleanup_poll(pool->heap.device, s.may_release);
         rt_pool_probe(pool, false);
         status = try_anywhere(&s, true);
     }
