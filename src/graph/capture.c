@@ -105,6 +105,7 @@ static infiniStatus_t start(rt_capture *capture) {
         return rt_fail_no_memory();
     }
     rt_gate_capture_begin(&capture->pass, device, capture->brief);
+    capture->origin->is_beginning_capture = true;
     infiniStatus_t status = RT_CALL(device, capture_begin, capture->origin->native, capture->mode);
     if (status != RT_OK) {
         rt_gate_capture_end(&capture->pass);
@@ -136,6 +137,7 @@ infiniStatus_t rt_capture_begin(rt_stream *stream, infinirtStreamCaptureMode_t m
             rt_capture_end(made, NULL);
         }
     }
+    stream->is_beginning_capture = false;
     if (status != RT_OK) {
         rt_release(made);
         return status;

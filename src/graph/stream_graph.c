@@ -5,6 +5,7 @@
 #include "graph/capture.h"
 #include "graph/recording.h"
 #include "runtime/entry.h"
+#include "runtime/memory/wait.h"
 
 typedef struct {
     rt_object object;
@@ -133,12 +134,15 @@ infiniStatus_t infinirtGraphDestroy(infinirtGraph_t graph) {
 static void free_exec(rt_cleanup *cleanup) {
     stream_exec *exec = RT_CONTAINER(cleanup, stream_exec, cleanup);
     rt_stream *home = atomic_exchange(&exec->home, NULL);
-    if (home && rt_stream_may_be_captured(home)) {
-        rt_cleanup_later(exec->device, cleanup);
-        return;
-    }
-    if (home) {
-        rt_cleanup_after_stream(home, cleanup);
+    if (home) { /* which may be another thread's by now, and about to capture */
+        rt_event *fence = NULL;
+        if (rt_fence_create(home->device, &fence) == RT_OK &&
+            rt_fence_unless_capturing(fence, home)) {
+            rt_cleanup_after_fence(home->device, fence, cleanup);
+        } else {
+            rt_cleanup_later(home->device, cleanup);
+        }
+        rt_release(fence);
         return;
     }
     if (exec->native) {

@@ -23,8 +23,9 @@ typedef struct rt_stream {
     int priority;
     /* Made by another library, so it may be gone, or be another stream, after any call. */
     bool foreign;
-    atomic_uint life;                        /* rises when it is destroyed */
-    atomic_uint captures_ended;              /* rises just before a capture that it is in ends */
+    atomic_bool is_beginning_capture; /* the vendor may have begun, and `sink` is not set yet */
+    atomic_uint captures_ended;       /* rises just before a capture that it is in ends */
+    atomic_uint life;                 /* rises when it is destroyed */
     _Atomic(struct rt_stream_cache *) cache; /* the pool's */
     _Atomic(struct rt_port *) port;          /* the bridge's */
     struct rt_stream *next_made, *next_in_bucket, *next_retired;

@@ -36,7 +36,7 @@ static infiniStatus_t record_after(rt_event *fence, rt_stream *stream) {
 static bool runs_work(rt_stream *stream) {
     infinirtCaptureStatus_t status = INFINIRT_CAPTURE_NONE;
     return rt_is_cpu(stream->device) ||
-           (rt_stream_capture_status(stream, &status) == RT_OK &&
+           (!stream->is_beginning_capture && rt_stream_capture_status(stream, &status) == RT_OK &&
             (status == INFINIRT_CAPTURE_NONE || status == INFINIRT_CAPTURE_RECORDING));
 }
 
