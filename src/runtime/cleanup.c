@@ -13,6 +13,9 @@ RT_IN_FORKED_CHILD(forget_inherited_cleanups) {
     atomic_store(&rt_cpu.cleanups.count, 0);
 }
 
+/* Counts the cleanups that have come to need an idle device. */
+static _Atomic uint64_t last_stamp;
+
 static size_t postpone(rt_cleanup *cleanup) {
     rt_device *device = cleanup->device;
     pthread_mutex_lock(&waiting_mutex);
@@ -42,14 +45,14 @@ static bool has_ended(infiniStatus_t status, bool done) {
 
 static bool is_due(rt_cleanup *cleanup, bool may_wait, infiniStatus_t *status) {
     rt_device *device = cleanup->device;
-    if (cleanup->needs_idle && (rt_inside_queued_work() || !may_wait)) {
+    if (cleanup->idle_stamp && (rt_inside_queued_work() || !may_wait)) {
         return false;
     }
-    if (!(cleanup->needs_idle ? rt_quiet_begin(device) : rt_quiet_try(device))) {
+    if (!(cleanup->idle_stamp ? rt_quiet_begin(device) : rt_quiet_try(device))) {
         return false;
     }
     bool done = true;
-    if (cleanup->needs_idle) {
+    if (cleanup->idle_stamp) {
         *status = rt_device_drain(device);
         done = *status != INFINI_STATUS_INVALID_STATE || !rt_device_is_captured(device);
         *status = done ? *status : RT_OK;
@@ -66,16 +69,34 @@ static void run(rt_cleanup *cleanup) {
     rt_release(fence);
 }
 
+/* The latest stamp since which every CPU stream has been seen idle. A poll may not wait for them,
+ * and in a busy process they are never all idle at once. */
+static uint64_t cpu_idle_stamp(void) {
+    const uint64_t now = last_stamp;
+    uint64_t least = now;
+    for (rt_stream *stream = rt_streams_made(); stream; stream = stream->next_made) {
+        if (rt_is_cpu(stream->device) && stream->native) {
+            uint64_t seen = stream->idle_stamp;
+            if (seen < now && rt_cpu_queue_is_idle(stream->native)) {
+                stream->idle_stamp = seen = now;
+            }
+            least = RT_MIN(least, seen);
+        }
+    }
+    return least;
+}
+
 /* What cleanups do is no part of the call that happens to run them, so its message is kept. */
 static void poll_oldest(rt_device *device, size_t count, bool may_wait, bool stop_at_pending) {
     rt_saved_error saved;
     rt_error_save(&saved);
     unsigned serial = rt_error_serial();
+    const uint64_t idle_stamp = rt_is_cpu(device) && count ? cpu_idle_stamp() : 0;
     for (rt_cleanup *cleanup; count-- && (cleanup = take_oldest(device));) {
         infiniStatus_t status = RT_OK;
-        /* A blocked CPU stream must not hold up the unrelated call that happens to poll. */
-        bool waits = cleanup->needs_idle && (rt_is_cpu(device) ? rt_cpu_is_idle() : may_wait);
-        if (is_due(cleanup, waits, &status)) {
+        bool waits = cleanup->idle_stamp && may_wait && !rt_is_cpu(device);
+        if ((cleanup->idle_stamp && cleanup->idle_stamp <= idle_stamp) ||
+            is_due(cleanup, waits, &status)) {
             run(cleanup);
         } else {
             postpone(cleanup);
@@ -99,7 +120,7 @@ void rt_cleanup_run_due(rt_device *device, bool may_wait) {
 static void prepare(rt_cleanup *cleanup, rt_device *device, rt_event *fence, bool needs_idle) {
     cleanup->device = device;
     cleanup->fence = fence;
-    cleanup->needs_idle = needs_idle;
+    cleanup->idle_stamp = needs_idle ? ++last_stamp : 0;
 }
 
 void rt_cleanup_after_fence(rt_device *device, rt_event *fence, rt_cleanup *cleanup) {

@@ -11,7 +11,7 @@ typedef struct rt_cleanup {
     struct rt_cleanup *next;
     rt_device *device;
     rt_event *fence;
-    bool needs_idle;
+    uint64_t idle_stamp; /* when it came to need an idle device; 0 if it does not */
 } rt_cleanup;
 
 /* Runs it once the fence's latest record has completed, and no capture could be disturbed: now, if

@@ -25,6 +25,7 @@ typedef struct rt_stream {
     bool foreign;
     atomic_bool is_beginning_capture; /* the vendor may have begun, and `sink` is not set yet */
     atomic_uint captures_ended;       /* rises just before a capture that it is in ends */
+    _Atomic uint64_t idle_stamp;      /* cleanup.c's */
     atomic_uint life;                 /* rises when it is destroyed */
     _Atomic(struct rt_stream_cache *) cache; /* the pool's */
     _Atomic(struct rt_port *) port;          /* the bridge's */

@@ -267,8 +267,38 @@ TEST(of_racing_frees_exactly_one_succeeds) {
     finish(r.stream);
 }
 
+static infiniStatus_t free_inside(void *const *buffers, const void *args, infinirtStream_t stream) {
+    (void)args, (void)stream;
+    return infinirtFree(buffers[0]);
+}
+
+TEST(a_free_inside_an_operation_ends_though_some_stream_is_always_busy) {
+    if (tested_type() != INFINI_DEVICE_CPU) {
+        skip();
+    }
+    infinirtStream_t freeing = new_queue(), busy = new_queue();
+    barrier first = {0}, second = {0};
+    char *block = take(MIB, freeing);
+    stall(busy, &first);
+    assert_ok(infinirtLaunchOp(&(infinirtOp_t){"free", free_inside, NULL, 0},
+                               &(infinirtBuffer_t){block, MIB, INFINIRT_ACCESS_WRITE}, 1, NULL, 0,
+                               freeing));
+    assert_ok(infinirtStreamSynchronize(freeing));
+    size_t while_in_use = pool_stats().live_bytes;
+    stall(freeing, &second);
+    resume(&first);
+    assert_ok(infinirtStreamSynchronize(busy));
+    size_t afterwards = pool_stats().live_bytes;
+    resume(&second);
+    finish(freeing);
+    finish(busy);
+    assert_int_equal(while_in_use, MIB);
+    assert_int_equal(afterwards, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        POOL_TEST(a_free_inside_an_operation_ends_though_some_stream_is_always_busy),
         POOL_TEST(a_stream_reuses_its_own_block_at_once),
         POOL_TEST(another_stream_gets_a_block_only_once_its_work_has_ended),
         POOL_TEST(a_wait_passes_on_only_the_blocks_freed_before_its_event),
