@@ -105,8 +105,8 @@ size_t sim_total_bytes(void);
 sim_status_t sim_memory_info(size_t *free_bytes, size_t *total_bytes);
 sim_status_t sim_allocate(void **ptr, size_t size);
 sim_status_t sim_free(void *ptr);
-sim_status_t sim_allocate_async(void **ptr, size_t size, void *stream);
-sim_status_t sim_free_async(void *ptr, void *stream);
+sim_status_t sim_allocate_async(void **ptr, size_t size, void *stream_handle);
+sim_status_t sim_free_async(void *ptr, void *stream_handle);
 sim_status_t sim_host_allocate(void **ptr, size_t size);
 sim_status_t sim_host_free(void *ptr);
 sim_status_t sim_host_register(void *ptr, size_t size);
@@ -115,9 +115,9 @@ sim_pointer_t sim_pointer(uintptr_t address);
 
 sim_status_t sim_address_reserve(void **ptr, size_t size, size_t alignment);
 sim_status_t sim_address_free(uintptr_t address, size_t size);
-sim_status_t sim_physical_create(void **physical, size_t size, int device);
-sim_status_t sim_physical_release(void *physical);
-sim_status_t sim_map(uintptr_t address, size_t size, void *physical);
+sim_status_t sim_physical_create(void **physical_handle, size_t size, int device);
+sim_status_t sim_physical_release(void *physical_handle);
+sim_status_t sim_map(uintptr_t address, size_t size, void *physical_handle);
 sim_status_t sim_unmap(uintptr_t address, size_t size);
 sim_status_t sim_set_access(uintptr_t address, size_t size, int device, bool allowed);
 
@@ -130,21 +130,21 @@ typedef struct {
 } sim_stream_info_t;
 
 sim_status_t sim_stream_create(void **stream, unsigned non_blocking, int priority);
-sim_status_t sim_stream_destroy(void *stream);
-sim_status_t sim_stream_info(void *stream, sim_stream_info_t *info);
-sim_status_t sim_stream_synchronize(void *stream);
-sim_status_t sim_stream_query(void *stream);
+sim_status_t sim_stream_destroy(void *stream_handle);
+sim_status_t sim_stream_info(void *stream_handle, sim_stream_info_t *info);
+sim_status_t sim_stream_synchronize(void *stream_handle);
+sim_status_t sim_stream_query(void *stream_handle);
 sim_status_t sim_stream_wait(void *stream, void *event, unsigned flags);
-sim_status_t sim_host_func(void *stream, void (*fn)(void *), void *user);
+sim_status_t sim_host_func(void *stream_handle, void (*fn)(void *), void *user);
 /* Unlike a host function it is called after a fault too, and cannot be captured. */
-sim_status_t sim_stream_callback(void *stream, void (*fn)(void *, int, void *), void *user);
+sim_status_t sim_stream_callback(void *stream_handle, void (*fn)(void *, int, void *), void *user);
 
-sim_status_t sim_event_create(void **event, unsigned abilities);
+sim_status_t sim_event_create(void **event_handle, unsigned abilities);
 sim_status_t sim_event_create_cuda(void **event, unsigned cuda_flags);
-sim_status_t sim_event_destroy(void *event);
+sim_status_t sim_event_destroy(void *event_handle);
 sim_status_t sim_event_record(void *event, void *stream);
-sim_status_t sim_event_synchronize(void *event);
-sim_status_t sim_event_query(void *event);
+sim_status_t sim_event_synchronize(void *event_handle);
+sim_status_t sim_event_query(void *event_handle);
 sim_status_t sim_event_elapsed(float *ms, void *start, void *end);
 
 /* Copies and fills. */
@@ -158,10 +158,10 @@ typedef struct {
 
 sim_copy_t sim_linear(const void *dst, const void *src, size_t size);
 sim_status_t sim_copy(sim_copy_t copy, sim_kind_t kind);
-sim_status_t sim_copy_async(sim_copy_t copy, sim_kind_t kind, void *stream);
+sim_status_t sim_copy_async(sim_copy_t copy, sim_kind_t kind, void *stream_handle);
 sim_status_t sim_copy_peer_async(sim_copy_t copy, int dst_device, int src_device, void *stream);
 sim_status_t sim_fill(void *ptr, int value, size_t size);
-sim_status_t sim_fill_async(void *ptr, int value, size_t size, void *stream);
+sim_status_t sim_fill_async(void *ptr, int value, size_t size, void *stream_handle);
 
 /* Kernels. */
 typedef struct {
@@ -171,13 +171,13 @@ typedef struct {
     size_t packed_size;
 } sim_launch_t;
 
-sim_status_t sim_module_load(void **module, const void *image);
-sim_status_t sim_module_unload(void *module);
-sim_status_t sim_module_function(void **function, void *module, const char *name);
-sim_status_t sim_function_param(void *function, size_t index, size_t *offset, size_t *size);
-sim_status_t sim_function_allow_shared(void *function, int bytes);
+sim_status_t sim_module_load(void **module_handle, const void *image);
+sim_status_t sim_module_unload(void *module_handle);
+sim_status_t sim_module_function(void **function, void *module_handle, const char *name);
+sim_status_t sim_function_param(void *function_handle, size_t index, size_t *offset, size_t *size);
+sim_status_t sim_function_allow_shared(void *function_handle, int bytes);
 /* `extra` is CUDA's list of markers and values, which ends with the marker `end`. */
-sim_status_t sim_launch(void *function, sim_launch_t launch, void **extra, uintptr_t end,
+sim_status_t sim_launch(void *function_handle, sim_launch_t launch, void **extra, uintptr_t end,
                         void *stream);
 
 /* Capture and graphs; modes and states have CUDA's numbers. */
@@ -190,24 +190,24 @@ typedef enum {
     SIM_PARAMETERS_CHANGED = 5,
 } sim_update_t;
 
-sim_status_t sim_capture_begin(void *stream, int mode);
-sim_status_t sim_capture_end(void *stream, void **graph);
-sim_status_t sim_capture_info(void *stream, int *state, uint64_t *id, void **graph);
+sim_status_t sim_capture_begin(void *stream_handle, int mode);
+sim_status_t sim_capture_end(void *stream_handle, void **graph);
+sim_status_t sim_capture_info(void *stream_handle, int *state, uint64_t *id, void **graph);
 sim_status_t sim_exchange_capture_mode(int *mode);
 
 sim_status_t sim_graph_destroy(void *graph);
 sim_status_t sim_graph_nodes(void *graph, void **nodes, size_t *count);
 sim_work_kind_t sim_node_kind(const void *node);
 const sim_copy_t *sim_node_copy(const void *node);
-sim_status_t sim_instantiate(void **exec, void *graph);
-sim_status_t sim_exec_update(void *exec, void *graph, int *result); /* a sim_update_t */
-sim_status_t sim_exec_upload(void *exec, void *stream);
-sim_status_t sim_exec_launch(void *exec, void *stream);
-sim_status_t sim_exec_destroy(void *exec);
+sim_status_t sim_instantiate(void **exec_handle, void *graph);
+sim_status_t sim_exec_update(void *exec_handle, void *graph, int *result); /* a sim_update_t */
+sim_status_t sim_exec_upload(void *exec_handle, void *stream);
+sim_status_t sim_exec_launch(void *exec_handle, void *stream);
+sim_status_t sim_exec_destroy(void *exec_handle);
 
-sim_status_t sim_user_object_create(void **object, void (*destroy)(void *), void *user,
+sim_status_t sim_user_object_create(void **object_handle, void (*destroy)(void *), void *user,
                                     unsigned references);
-sim_status_t sim_user_object_release(void *object, unsigned count);
-sim_status_t sim_graph_retain(void *graph, void *object, unsigned count, bool move);
+sim_status_t sim_user_object_release(void *object_handle, unsigned count);
+sim_status_t sim_graph_retain(void *graph, void *object_handle, unsigned count, bool move);
 
 #endif
