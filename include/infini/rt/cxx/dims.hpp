@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <initializer_list>
 #include <iterator>
 #include <memory>
@@ -70,7 +71,7 @@ class DimsView : public Sequence<DimsView<T>, T> {
 template <typename T>
 class Dims : public Sequence<Dims<T>, T> {
   public:
-    Dims() = default;
+    Dims() noexcept {} // `= default` would make Dims{} zero everything
     explicit Dims(std::size_t count, T value = 0) { resize(count, value); }
     Dims(std::initializer_list<T> values) { assign(values); }
     template <typename It, typename = typename std::iterator_traits<It>::iterator_category>
@@ -81,7 +82,8 @@ class Dims : public Sequence<Dims<T>, T> {
     explicit Dims(const Range &values) : Dims(std::begin(values), std::end(values)) {}
 
     // Views are passed by value all the time, and a copy of fixed size is a few instructions.
-    Dims(const Dims &other) : inline_(other.inline_), size_(other.size_) {
+    Dims(const Dims &other) : size_(other.size_) {
+        std::memcpy(&inline_, &other.inline_, sizeof inline_);
         if (other.heap_) {
             MoveToHeap(other.data(), size_);
         }
@@ -89,7 +91,7 @@ class Dims : public Sequence<Dims<T>, T> {
     Dims(Dims &&other) noexcept { *this = std::move(other); }
     Dims &operator=(const Dims &other) { return *this = Dims(other); }
     Dims &operator=(Dims &&other) noexcept {
-        inline_ = other.inline_;
+        std::memmove(&inline_, &other.inline_, sizeof inline_);
         heap_ = std::move(other.heap_);
         size_ = std::exchange(other.size_, 0);
         capacity_ = std::exchange(other.capacity_, kInline);
@@ -115,13 +117,18 @@ class Dims : public Sequence<Dims<T>, T> {
     template <typename It>
     void assign(It first, It last) {
         const auto count = static_cast<std::size_t>(std::distance(first, last));
-        reserve(count);
-        T *out = data();
-        // The early exit keeps gcc from making this a `rep movs`, which is slow to start.
-        for (std::size_t i = 0; i < kInline && first != last; ++i) {
-            *out++ = static_cast<T>(*first++);
+        if (count > kInline || heap_) {
+            reserve(count);
+            std::copy(first, last, data());
+        } else {
+            // Unrolled, or gcc makes it a `rep movs`, which is slow to start.
+#pragma GCC unroll 8
+            for (std::size_t i = 0; i < kInline; ++i) {
+                if (i < count) {
+                    inline_[i] = static_cast<T>(*first++);
+                }
+            }
         }
-        std::copy(first, last, out);
         size_ = count;
     }
     void assign(std::initializer_list<T> values) { assign(values.begin(), values.end()); }
@@ -136,7 +143,8 @@ class Dims : public Sequence<Dims<T>, T> {
         capacity_ = capacity;
     }
 
-    alignas(16) std::array<T, kInline> inline_{};
+    // Not zeroed: gcc would use a `rep stos`, which costs more than the rest of a constructor.
+    alignas(16) std::array<T, kInline> inline_;
     std::size_t capacity_ = kInline, size_ = 0;
     std::unique_ptr<T[]> heap_;
 };
