@@ -6,7 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Tokenizer  # 1.0 or later
+
+
+def load_tokenizer(model: Path) -> CompiledTokenizer:
+    return Tokenizer.from_str((model / "tokenizer.json").read_text("utf-8-sig")).compile()
 
 
 def decode(program: Path, model: Path, prompts: list[list[int]], tokens: int) -> list[list[int]]:
@@ -33,7 +37,7 @@ def main() -> None:
     parser.add_argument("--decode", type=Path, default=Path("build/bin/decode"), help="the program")
     args = parser.parse_args()
     try:
-        tokenizer = Tokenizer.from_buffer((args.model / "tokenizer.json").read_bytes())
+        tokenizer = load_tokenizer(args.model)
         [ids] = decode(args.decode, args.model, [tokenizer.encode(args.prompt).ids], args.tokens)
     except (OSError, ValueError) as error:
         sys.exit(f"{parser.prog}: {error}")

@@ -18,13 +18,12 @@ def main() -> None:
     try:
         import generate
         from huggingface_hub import hf_hub_download
-        from tokenizers import Tokenizer
 
         for name in ["config.json", "tokenizer.json", "model.safetensors"]:
             model = Path(hf_hub_download(reference["model"], name)).parent
     except Exception as error:  # the client raises its HTTP library's errors as well as its own
         print(f"skipped: cannot get {reference['model']}: {error!r}")
-        print("It needs `pip install huggingface_hub tokenizers` and access to Hugging Face.")
+        print("It needs `pip install huggingface_hub 'tokenizers>=1'` and access to Hugging Face.")
         sys.exit(77)
 
     program, prompts, expected = Path(sys.argv[1]), reference["prompts"], reference["tokens"]
@@ -33,7 +32,7 @@ def main() -> None:
 
     command = [sys.executable, str(EXAMPLE / "generate.py"), f"--decode={program}", "--tokens=8"]
     text = subprocess.check_output([*command, str(model), reference["texts"][0]], text=True)
-    tokenizer = Tokenizer.from_file(str(model / "tokenizer.json"))
+    tokenizer = generate.load_tokenizer(model)
     assert text == tokenizer.decode(prompts[0] + expected[0][:8]) + "\n", text
     print(f"{len(prompts)} prompts gave the {len(expected[0])} tokens of transformers")
 
