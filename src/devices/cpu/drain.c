@@ -186,11 +186,3 @@ void rt_cpu_drain_all(void) {
 }
 
 bool rt_cpu_queue_is_idle(void *queue) { return rt_milestone_reached(rt_queue_end(queue)); }
-
-bool rt_cpu_is_idle(void) {
-    rt_queue *queue = rt_queues_made();
-    while (queue && rt_cpu_queue_is_idle(queue)) {
-        queue = queue->next_made;
-    }
-    return !queue;
-}
