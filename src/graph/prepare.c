@@ -5,6 +5,8 @@
 #include "graph/recording.h"
 #include "runtime/entry.h"
 
+enum { CULPRITS_FOUND_SINGLY = 16 };
+
 typedef struct {
     rt_recording *recording;
     bool strict;
@@ -102,6 +104,7 @@ static void add_host_segment(rt_native *native, uint32_t first, uint32_t end) {
 }
 
 static infiniStatus_t make_segments(preparation *job) {
+    unsigned culprits = 0;
     uint32_t tried_alone = 0; /* operations before this have been captured singly */
     for (uint32_t first = 0; first < job->variant->program->ops.count;) {
         if (!RT_RESERVE(job->native->segments, 1)) {
@@ -119,6 +122,10 @@ static infiniStatus_t make_segments(preparation *job) {
             first = end;
         } else if (blame >= 0) {
             RT_TRY(demote(job, (uint32_t)blame, (uint32_t)blame + 1, status));
+            /* Each retry surveys the rest of the run, so many culprits are found in one pass. */
+            if (++culprits > CULPRITS_FOUND_SINGLY && tried_alone < end) {
+                RT_TRY(demote_by_trial(job, (uint32_t)blame + 1, tried_alone = end));
+            }
         } else if (blame == RT_BLAME_UNKNOWN && tried_alone < end) {
             RT_TRY(demote_by_trial(job, first, tried_alone = end));
         } else {

@@ -1,8 +1,8 @@
 #include "runtime/gate.h"
 
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/fork.h"
 
 enum { GRACE_MS = 100, PATIENCE_MS = 10000 };
@@ -45,11 +45,7 @@ rt_capture_gate *rt_gate_create(void) {
     return gate;
 }
 
-static uint64_t now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
+static uint64_t now_ms(void) { return rt_now_ns() / 1000000; }
 
 /* False once the time has passed. */
 static bool wait_until(rt_capture_gate *gate, uint64_t ms) {

@@ -143,6 +143,21 @@ TEST(operations_that_misuse_the_driver_are_found) {
     assert_ok(infinirtRecordingDestroy(recording));
 }
 
+TEST(every_one_of_many_capture_breakers_is_found) {
+    assert_ok(infinirtRecordBegin(stream));
+    for (int i = 0; i < 40; i++) {
+        count_up(PROMISES, words, 1);
+        assert_ok(launch_secret("waits", wait_in_secret));
+    }
+    infinirtRecording_t recording = end_recording(stream);
+    assert_ok(infinirtRecordingPrepare(recording, 0, stream));
+    assert_int_equal(info_of(recording).segment_count, 80);
+    assert_int_equal(info_of(recording).native_segment_count, 40);
+    assert_ok(infinirtReplay(recording, stream));
+    assert_int_equal(word_at(words), 40);
+    assert_ok(infinirtRecordingDestroy(recording));
+}
+
 TEST(broken_capture_names_the_first_offender) {
     infinirtGraph_t graph = NULL;
     assert_ok(infinirtStreamBeginCapture(stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL));
@@ -337,6 +352,7 @@ int main(void) {
         cmocka_unit_test_setup(update_is_in_place_unless_the_vendor_refuses, reset),
         cmocka_unit_test_setup(refused_graph_is_replayed_from_the_host, reset),
         cmocka_unit_test_setup(operations_that_misuse_the_driver_are_found, reset),
+        cmocka_unit_test_setup(every_one_of_many_capture_breakers_is_found, reset),
         cmocka_unit_test_setup(broken_capture_names_the_first_offender, reset),
         cmocka_unit_test_setup(any_one_failed_driver_call_leaves_nothing_behind, reset),
         cmocka_unit_test_setup(another_thread_neither_breaks_a_prepare_nor_fails_for_it, reset),

@@ -25,9 +25,8 @@ void rt_cpu_task_commit(void *queue);
 /* Wait for what has been submitted so far, and leave failures for a synchronisation to report. */
 void rt_cpu_queue_drain(void *queue);
 void rt_cpu_drain_all(void);
-/* Whether the queue, or every queue, has no pending work. They never wait. */
+/* Whether the queue has no pending work. Never waits. */
 bool rt_cpu_queue_is_idle(void *queue);
-bool rt_cpu_is_idle(void);
 
 /* The queue's stream was destroyed: its work still runs, but no synchronisation reports a failure.
  */

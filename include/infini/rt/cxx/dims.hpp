@@ -121,8 +121,7 @@ class Dims : public Sequence<Dims<T>, T> {
             reserve(count);
             std::copy(first, last, data());
         } else {
-            // Unrolled, or gcc makes it a `rep movs`, which is slow to start.
-#pragma GCC unroll 8
+            // A fixed count, or gcc makes it a `rep movs`, which is slow to start.
             for (std::size_t i = 0; i < kInline; ++i) {
                 if (i < count) {
                     inline_[i] = static_cast<T>(*first++);
