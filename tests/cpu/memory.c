@@ -67,6 +67,21 @@ TEST(large_copies_and_fills_are_exact_and_may_overlap) {
     }
 }
 
+TEST(copies_that_bypass_the_cache_are_exact_at_any_alignment) {
+    enum { SIZE = (64 << 20) + 13, MARKS = 4099 };
+    unsigned char *source = calloc(2, SIZE + 8), *target = source + SIZE + 8;
+    assert_non_null(source);
+    for (size_t i = 0; i < SIZE; i += MARKS) {
+        source[i] = (unsigned char)(i | 1);
+    }
+    scramble(source, 40000);
+    scramble(source + SIZE - 40000, 40008);
+    assert_ok(cpu->copy(NULL, target + 1, source + 3, SIZE, INFINIRT_MEMCPY_D2D));
+    assert_int_equal(memcmp(target + 1, source + 3, SIZE), 0);
+    assert_int_equal(target[0] | target[SIZE + 1], 0);
+    free(source);
+}
+
 static void check_rows(size_t to, size_t to_pitch, size_t from, size_t from_pitch, size_t width,
                        size_t height) {
     size_t size = to + from + (to_pitch + from_pitch) * height;
@@ -106,6 +121,7 @@ int main(void) {
         cmocka_unit_test(impossible_sizes_are_refused),
         cmocka_unit_test(unmapping_drops_one_range_and_keeps_its_neighbour),
         cmocka_unit_test(large_copies_and_fills_are_exact_and_may_overlap),
+        cmocka_unit_test(copies_that_bypass_the_cache_are_exact_at_any_alignment),
         cmocka_unit_test(rows_are_copied_as_if_through_a_buffer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

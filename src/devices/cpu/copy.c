@@ -1,12 +1,20 @@
 /* Copies and fills. Large ones are loops over pieces, which workers share where that is faster. */
 #include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "base/error.h"
 #include "base/workers.h"
 #include "devices/cpu/queue.h"
 #include "devices/cpu/slots.h"
 
-enum { PIECE_BYTES = 16 << 10, MIN_LOOP_BYTES = 4 * PIECE_BYTES, SIZE_CLASSES = 64 };
+enum {
+    PIECE_BYTES = 16 << 10,
+    MIN_LOOP_BYTES = 4 * PIECE_BYTES,
+    MIN_STREAMING_BYTES = 64 << 20,
+    SIZE_CLASSES = 64
+};
 
 typedef struct {
     char *dst;
@@ -41,10 +49,28 @@ static bool overlap(const char *a, size_t a_size, const char *b, size_t b_size) 
     return (uintptr_t)a < (uintptr_t)b + b_size && (uintptr_t)b < (uintptr_t)a + a_size;
 }
 
+/* Writes past the cache, as memcpy would for the whole copy but not for a piece of it. */
+static void copy_streaming(char *dst, const char *src, size_t size) {
+    size_t done = 0;
+#ifdef __SSE2__
+    done = RT_MIN(-(uintptr_t)dst % 64, size);
+    memcpy(dst, src, done);
+    for (; done + sizeof(__m128i) <= size; done += sizeof(__m128i)) {
+        _mm_stream_si128((__m128i *)(dst + done), _mm_loadu_si128((const __m128i *)(src + done)));
+    }
+    _mm_sfence();
+#endif
+    memcpy(dst + done, src + done, size - done);
+}
+
 static void copy_pieces(const void *context, size_t first, size_t end) {
     const copy_work *work = context;
-    memcpy(work->dst + first * PIECE_BYTES, work->src + first * PIECE_BYTES,
-           piece_bytes(work->size, first, end));
+    const size_t offset = first * PIECE_BYTES, size = piece_bytes(work->size, first, end);
+    if (work->size < MIN_STREAMING_BYTES) {
+        memcpy(work->dst + offset, work->src + offset, size);
+    } else {
+        copy_streaming(work->dst + offset, work->src + offset, size);
+    }
 }
 
 static void copy_now(char *dst, const char *src, size_t size) {
