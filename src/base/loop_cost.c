@@ -47,6 +47,14 @@ static void enter(rt_loop_cost *cost, uint16_t phase, float balance_ns) {
     RT_POKE(cost->phase, phase);
 }
 
+void rt_loop_cost_inherit(rt_loop_cost *cost, rt_loop_cost *like, size_t count) {
+    if (RT_PEEK(like->item_ns) * (float)count > QUICK_NS) {
+        enter(cost, RT_PEEK(like->phase), RT_PEEK(like->balance_ns));
+        RT_POKE(cost->item_ns, RT_PEEK(like->item_ns));
+        RT_POKE(cost->age, RT_PEEK(like->age));
+    }
+}
+
 static void go_serial(rt_loop_cost *cost, float work_ns, unsigned lost_trials) {
     RT_POKE(cost->lost_trials, (uint16_t)lost_trials);
     enter(cost, SERIAL, lost_trials ? work_ns * (float)(16U << lost_trials) : 0);

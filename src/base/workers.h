@@ -3,6 +3,7 @@
 #define RT_WORKERS_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,6 +19,14 @@ typedef struct {
         probing_gain_ns; /* what probing runs before sharing them would lately have saved */
     _Atomic uint16_t phase, age, lost_trials;
 } rt_loop_cost;
+
+static inline bool rt_loop_is_unmeasured(rt_loop_cost *cost) {
+    return !atomic_load_explicit(&cost->phase, memory_order_relaxed);
+}
+
+/* Starts from what a loop that is probably alike has learnt, unless that one is too light to share.
+ */
+void rt_loop_cost_inherit(rt_loop_cost *cost, rt_loop_cost *like, size_t count);
 
 typedef void (*rt_loop_body)(const void *context, size_t first, size_t end);
 

@@ -80,12 +80,31 @@ static infiniStatus_t run_traced_steps(const void *context, uint32_t first, uint
     return RT_OK;
 }
 
+/* Programs repeat their layers, so a first replay need not learn each stage's cost from nothing. */
+RT_COLD static void learn_from_earlier_stage(const rt_program *program, rt_stage *stage) {
+    enum { STAGES_SEARCHED = 16 };
+    for (rt_stage *like = stage; like > program->stages && stage - like < STAGES_SEARCHED;) {
+        like--;
+        if (like->branch_count == stage->branch_count &&
+            program->steps[like->bounds[0]].run == program->steps[stage->bounds[0]].run) {
+            rt_loop_cost_inherit(&stage->cost, &like->cost, stage->branch_count);
+            return;
+        }
+    }
+}
+
 static infiniStatus_t run_stages(const rt_variant *variant, rt_steps_fn steps, size_t first,
                                  size_t end) {
     rt_stage *stages = variant->program->stages;
     for (rt_stage *stage = stages + first; stage < stages + end; stage++) {
-        RT_TRY(stage->branch_count == 1 ? steps(variant, stage->bounds[0], stage->bounds[1])
-                                        : rt_run_branches(stage, steps, variant));
+        if (stage->branch_count == 1) {
+            RT_TRY(steps(variant, stage->bounds[0], stage->bounds[1]));
+            continue;
+        }
+        if (RT_UNLIKELY(rt_loop_is_unmeasured(&stage->cost))) {
+            learn_from_earlier_stage(variant->program, stage);
+        }
+        RT_TRY(rt_run_branches(stage, steps, variant));
     }
     return RT_OK;
 }
