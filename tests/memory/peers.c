@@ -126,12 +126,35 @@ TEST(a_long_copy_between_vendors_is_replayed_from_the_host) {
     free(pattern);
 }
 
+static infiniStatus_t run_and_fail(void *const *buffers, const void *args,
+                                   infinirtStream_t stream) {
+    (void)buffers, (void)args, (void)stream;
+    return INFINI_STATUS_BAD_TENSOR_SHAPE;
+}
+
+TEST(work_that_the_host_stands_in_for_is_skipped_after_a_failure) {
+    assert_ok(infinirtSetDevice(INFINI_DEVICE_NVIDIA, 1));
+    char *device = device_memory(KIB), source[8] = "garbage";
+    assert_ok(infinirtSetDevice(INFINI_DEVICE_CPU, 0));
+    infinirtStream_t stream = new_queue();
+    assert_ok(infinirtMemset(device, 1, KIB));
+    assert_ok(infinirtLaunchOp(&(infinirtOp_t){.name = "fails", .run = run_and_fail}, NULL, 0, NULL,
+                               0, stream));
+    assert_ok(infinirtMemcpyAsync(device, source, sizeof source, H2D, stream));
+    assert_ok(infinirtMemsetAsync(device + 8, 2, 8, stream));
+    assert_fails(infinirtStreamSynchronize(stream), INFINI_STATUS_BAD_TENSOR_SHAPE, "fails");
+    assert_filled(device, 1, KIB);
+    assert_ok(infinirtFree(device));
+    finish(stream);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(work_follows_the_owner_and_opens_no_other_device),
         cmocka_unit_test(every_pair_of_devices_copies_in_stream_order),
         cmocka_unit_test(the_cpus_side_of_a_peer_copy_is_used_in_stream_order),
         cmocka_unit_test(a_long_copy_between_vendors_is_replayed_from_the_host),
+        cmocka_unit_test(work_that_the_host_stands_in_for_is_skipped_after_a_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,6 +27,8 @@ void rt_cpu_queue_drain(void *queue);
 void rt_cpu_drain_all(void);
 /* Whether the queue has no pending work. Never waits. */
 bool rt_cpu_queue_is_idle(void *queue);
+/* Whether it is skipping its work, after a failure that has not been reported yet. */
+bool rt_cpu_queue_has_failed(void *queue);
 
 /* The queue's stream was destroyed: its work still runs, but no synchronisation reports a failure.
  */

@@ -14,6 +14,8 @@ void rt_queue_fail(rt_queue *queue, infiniStatus_t status) {
     pthread_mutex_unlock(&queue->lock);
 }
 
+bool rt_cpu_queue_has_failed(void *queue) { return ((rt_queue *)queue)->failed; }
+
 rt_failure rt_queue_copy_failure(rt_queue *queue) {
     rt_failure copy = {RT_OK, NULL};
     if (RT_UNLIKELY(RT_PEEK(queue->failed))) {

@@ -70,7 +70,7 @@ static infiniStatus_t enqueue(const fill *f, rt_stream *stream) {
         return RT_CALL(f->device, fill_async, stream->native, f->ptr, f->value, f->size);
     }
     RT_TRY(rt_wait_to_stand_in(stream, "memset"));
-    return fill_now(f);
+    return rt_stream_is_skipping(stream) ? RT_OK : fill_now(f);
 }
 
 static infiniStatus_t run_recorded(void *const *buffers, const void *args,

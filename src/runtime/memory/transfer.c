@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "devices/cpu/cpu.h"
 #include "runtime/gate.h"
 #include "runtime/memory/staging.h"
 #include "runtime/memory/wait.h"
@@ -87,12 +88,16 @@ infiniStatus_t rt_wait_to_stand_in(rt_stream *stream, const char *work) {
     return rt_wait_for_stream(stream);
 }
 
+bool rt_stream_is_skipping(const rt_stream *stream) {
+    return rt_is_cpu(stream->device) && stream->native && rt_cpu_queue_has_failed(stream->native);
+}
+
 infiniStatus_t rt_transfer_enqueue(const rt_transfer *transfer, rt_stream *stream) {
     if (rt_transfer_is_native(transfer, stream->device)) {
         return enqueue_native(transfer, stream);
     }
     RT_TRY(rt_wait_to_stand_in(stream, "copy"));
-    return rt_transfer_now(transfer);
+    return rt_stream_is_skipping(stream) ? RT_OK : rt_transfer_now(transfer);
 }
 
 /* The vendor's blocking copy uses its default stream, which would break a capture. */

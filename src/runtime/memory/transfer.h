@@ -84,6 +84,8 @@ infiniStatus_t rt_transfer_enqueue(const rt_transfer *transfer, rt_stream *strea
 infiniStatus_t rt_transfer_now(const rt_transfer *transfer);
 /* Waits for the stream so that the host can do `work` in its order; refused under capture. */
 infiniStatus_t rt_wait_to_stand_in(rt_stream *stream, const char *work);
+/* After that wait: whether an earlier operation has failed, so that the work is to be skipped. */
+bool rt_stream_is_skipping(const rt_stream *stream);
 
 /* copy.c */
 
