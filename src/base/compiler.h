@@ -3,6 +3,7 @@
 #define RT_COMPILER_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define RT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define RT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -19,6 +20,11 @@
 /* `alignment` is a power of two. */
 static inline size_t rt_align_up(size_t size, size_t alignment) {
     return (size + alignment - 1) & ~(alignment - 1);
+}
+
+/* A number below 2^bits. */
+static inline size_t rt_hash(uint64_t value, int bits) {
+    return (value * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - bits);
 }
 
 #endif

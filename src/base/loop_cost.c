@@ -98,7 +98,7 @@ static void run_serial(rt_loop_cost *cost, const rt_loop *loop, float expected_n
     const uint64_t started = rt_rough_ns();
     if (sampled) {
         /* Irregular, so that no loop in a repeating sequence is always missed. */
-        rt_untimed_loops = (int)((started * 0x9e3779b97f4a7c15U >> 32) % (2 * MEAN_UNTIMED));
+        rt_untimed_loops = (int)(rt_hash(started, 32) % (2 * MEAN_UNTIMED));
     }
     loop->body(loop->context, 0, count);
     const float work_ns = elapsed_since(started);

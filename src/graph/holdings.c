@@ -52,7 +52,7 @@ void *rt_holdings_store(rt_holdings *holdings, const void *bytes, size_t size) {
     return copy && size ? memcpy(copy, bytes, size) : copy;
 }
 
-static size_t hash(const void *pointer) { return (uintptr_t)pointer * 0x9e3779b97f4a7c15U >> 32; }
+static size_t hash(const void *pointer) { return rt_hash((uintptr_t)pointer, 32); }
 
 const char *rt_holdings_name(rt_holdings *holdings, const char *name) {
     const char **recent = &holdings->recent_names[hash(name) % RT_COUNT(holdings->recent_names)];

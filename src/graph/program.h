@@ -21,7 +21,7 @@ typedef struct {
     uint8_t flags;
 } rt_op;
 
-typedef enum { RT_USE_FOREIGN, RT_USE_WATCHED, RT_USE_TEMP } rt_use_kind;
+enum { RT_USE_FOREIGN, RT_USE_WATCHED, RT_USE_TEMP };
 
 /* One declared buffer. */
 typedef struct {

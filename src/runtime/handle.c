@@ -48,8 +48,7 @@ static infiniStatus_t take_slot(uint32_t *index) {
     }
     *index = slots_made++;
     /* Another copy of the library in this process must not issue the same handles. */
-    slot_at(*index)->generation =
-        (uint32_t)((uintptr_t)rt_handle_pages * 0x9e3779b97f4a7c15U >> 33);
+    slot_at(*index)->generation = (uint32_t)rt_hash((uintptr_t)rt_handle_pages, 31);
     return RT_OK;
 }
 

@@ -51,7 +51,7 @@ RT_IN_FORKED_CHILD(forget_inherited_streams) {
 rt_stream *rt_streams_made(void) { return atomic_load(&newest_made); }
 
 static _Atomic(rt_stream *) *bucket_of(const void *native) {
-    return &by_native[(uintptr_t)native * 0x9e3779b97f4a7c15U >> (64 - BUCKET_BITS)];
+    return &by_native[rt_hash((uintptr_t)native, BUCKET_BITS)];
 }
 
 static rt_stream *find_native(const void *native, const rt_device *current) {

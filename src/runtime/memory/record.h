@@ -50,10 +50,6 @@ struct rt_allocation {
     struct rt_stream_cache *freed_on;
 };
 
-static inline size_t rt_hash(uint64_t value, int bits) {
-    return (value * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - bits);
-}
-
 static inline uintptr_t rt_record_base(const rt_allocation *record) {
     return rt_tree_key(&record->by_address);
 }

@@ -31,10 +31,6 @@ static inline uintptr_t rt_tree_key(const rt_tree_node *node) {
     return atomic_load_explicit(&node->key, memory_order_acquire);
 }
 
-static inline rt_tree_node *rt_tree_after(rt_tree *tree, const rt_tree_node *node) {
-    return rt_tree_ceiling(tree, rt_tree_key(node), node->tie + 1);
-}
-
 /* The last node whose key is at most `key`, or NULL. */
 static inline rt_tree_node *rt_tree_floor(rt_tree *tree, uintptr_t key) {
     rt_tree_node *best = NULL;
