@@ -1,5 +1,5 @@
 if(TARGET decoder)
-  find_package(OpenMP REQUIRED COMPONENTS C)
   target_sources(infinirt-bench PRIVATE decode_speed.c decode_memory.c)
-  target_link_libraries(infinirt-bench PRIVATE decoder OpenMP::OpenMP_C)
+  find_package(OpenMP QUIET COMPONENTS C)
+  target_link_libraries(infinirt-bench PRIVATE decoder $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_C>)
 endif()

@@ -1,7 +1,6 @@
 /* A step of the decode example by replay, beside the same kernels under OpenMP and beside eager
  * launches. Every side first decodes the same tokens, then repeats the step at the last position.
  */
-#include <omp.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -30,6 +29,9 @@ static infiniStatus_t note_call(kernel_id kernel, uint32_t blocks, const kernel_
 
 static void one_thread(const call *c) { c->fn(&c->args, 0, c->blocks); }
 
+#ifdef _OPENMP
+#include <omp.h>
+
 static void openmp_static(const call *c) {
 #pragma omp parallel
     {
@@ -45,6 +47,9 @@ static void openmp_dynamic(const call *c) {
         c->fn(&c->args, c->blocks * part / parts, c->blocks * (part + 1) / parts);
     }
 }
+#else
+static void (*const openmp_static)(const call *c), (*const openmp_dynamic)(const call *c);
+#endif
 
 typedef struct {
     void (*run)(const call *c);
@@ -73,14 +78,18 @@ static void run_eager(void *state, size_t steps) {
     }
 }
 
-static void check_peer(decoder *d, peer *p, const uint32_t *expected) {
+static bench_side checked_peer(const char *name, decoder *d, peer *p, const uint32_t *expected) {
     static uint32_t tokens[DECODE_MOST_ROWS * DECODE_NEW_TOKENS];
+    if (!p->run) {
+        return (bench_side){.name = name};
+    }
     DECODE_OK(decoder_rewind(d));
     run_peer(p, DECODE_PROMPT_TOKENS + DECODE_NEW_TOKENS - 1);
     DECODE_OK(decoder_fetch(d, tokens));
     if (memcmp(tokens, expected, sizeof *tokens * d->count * DECODE_NEW_TOKENS) != 0) {
         bench_fail("a peer gave other tokens than the replay");
     }
+    return (bench_side){name, run_peer, p, NULL};
 }
 
 static void compare(const char *name, const model *m, uint32_t rows, double speedup) {
@@ -91,15 +100,12 @@ static void compare(const char *name, const model *m, uint32_t rows, double spee
     call_count = 0;
     run_replay(theirs, 1);
     peer split = {openmp_static}, shared = {openmp_dynamic}, serial = {one_thread};
-    check_peer(theirs, &split, tokens);
-    check_peer(theirs, &shared, tokens);
 
     bench_side replay = {"replay", run_replay, ours, NULL};
     bench_compare(&(bench_row){.name = bench_name("%s: step", name), .speedup = speedup},
-                  (bench_side[]){replay,
-                                 {"OpenMP static", run_peer, &split, NULL},
-                                 {"OpenMP dynamic", run_peer, &shared, NULL},
-                                 {"one thread", run_peer, &serial, NULL}},
+                  (bench_side[]){replay, checked_peer("OpenMP static", theirs, &split, tokens),
+                                 checked_peer("OpenMP dynamic", theirs, &shared, tokens),
+                                 checked_peer("one thread", theirs, &serial, tokens)},
                   4);
     bench_compare(&(bench_row){.name = bench_name("%s: against eager", name), .no_pause = true},
                   (bench_side[]){replay, {"eager", run_eager, ours, NULL}}, 2);

@@ -1,10 +1,8 @@
 #include "results.h"
 
-#include <cJSON.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "harness.h"
 
 static const char *const verdict_names[] = {"", "met", "MISSED", "not measured"};
 
@@ -56,40 +54,48 @@ void bench_print_totals(const bench_result *results, size_t count) {
            totals[BENCH_MISSED], totals[BENCH_SKIPPED]);
 }
 
-static cJSON *row_to_json(const bench_result *result) {
-    cJSON *row = cJSON_CreateObject();
-    cJSON_AddStringToObject(row, "name", result->name);
-    if (result->verdict == BENCH_SKIPPED) {
-        cJSON_AddStringToObject(row, "not_measured", result->skip_reason);
-        return row;
+/* JSON is written by hand so that the benchmarks build on a machine with no libraries. */
+static void print_string(const char *before, const char *text) {
+    printf("%s\"", before);
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        printf(*c < ' ' || *c == '"' || *c == '\\' ? "\\u%04x" : "%c", *c);
     }
-    cJSON_AddStringToObject(row, "unit", result->unit);
-    cJSON_AddNumberToObject(row, "ours", result->values[0]);
-    cJSON *peers = cJSON_AddObjectToObject(row, "peers");
+    putchar('"');
+}
+
+static void print_number(const char *before, double value) {
+    printf(isfinite(value) ? "%s%.15g" : "%snull", before, value);
+}
+
+static void print_measured(const bench_result *result) {
+    print_string(", \"unit\": ", result->unit);
+    print_number(", \"ours\": ", result->values[0]);
+    printf(", \"peers\": {");
     for (size_t i = 1; i < result->side_count; i++) {
-        cJSON_AddNumberToObject(peers, result->side_names[i], result->values[i]);
+        print_string(i > 1 ? ", " : "", result->side_names[i]);
+        print_number(": ", result->values[i]);
     }
+    putchar('}');
     if (result->best_peer) {
-        cJSON_AddStringToObject(row, "best_peer", result->side_names[result->best_peer]);
-        cJSON_AddNumberToObject(row, "speedup", result->speedup);
+        print_string(", \"best_peer\": ", result->side_names[result->best_peer]);
+        print_number(", \"speedup\": ", result->speedup);
     }
     if (result->verdict != BENCH_NO_GOAL) {
-        cJSON_AddStringToObject(row, "goal", result->goal);
-        cJSON_AddBoolToObject(row, "met", result->verdict == BENCH_MET);
+        print_string(", \"goal\": ", result->goal);
+        printf(", \"met\": %s", result->verdict == BENCH_MET ? "true" : "false");
     }
-    return row;
 }
 
 void bench_print_json(const bench_result *results, size_t count) {
-    cJSON *rows = cJSON_CreateArray();
+    puts("[");
     for (size_t i = 0; i < count; i++) {
-        cJSON_AddItemToArray(rows, row_to_json(&results[i]));
+        print_string("  {\"name\": ", results[i].name);
+        if (results[i].verdict == BENCH_SKIPPED) {
+            print_string(", \"not_measured\": ", results[i].skip_reason);
+        } else {
+            print_measured(&results[i]);
+        }
+        puts(i + 1 < count ? "}," : "}");
     }
-    char *text = cJSON_Print(rows);
-    if (!text) {
-        bench_fail("out of memory");
-    }
-    puts(text);
-    cJSON_free(text);
-    cJSON_Delete(rows);
+    puts("]");
 }

@@ -1,12 +1,18 @@
 #!/bin/bash
-# Usage: scripts/check-hardware.sh [BUILD_FOLDER]
-# Builds the library, then runs the conformance suite, the example and the benchmarks on every real
-# device, and prints one table. It downloads nothing and ends within 8 minutes. Exit status 1 means
-# that something failed or could not be run; a missed speed goal is shown, but is not a failure.
+# Usage: scripts/check-hardware.sh [--simulated] [BUILD_FOLDER]
+# Builds and runs the conformance suite on every real device, then the example and the benchmarks,
+# and prints one table. It needs only CMake, a compiler and, for NVIDIA, CUDA; it downloads nothing
+# and ends within 8 minutes. Exit status 1 means that something failed or could not be run; a
+# missed speed goal is shown, but is not a failure. --simulated takes simulated devices too.
 set -uo pipefail
 
+simulated=false
+if [[ ${1:-} == --simulated ]]; then
+    simulated=true
+    shift
+fi
 if [[ $# -gt 1 || ${1:-} == -* ]]; then
-    sed -n '2,5s/^# //p' "$0"
+    sed -n '2,6s/^# //p' "$0"
     [[ $1 == -h || $1 == --help ]] && exit 0
     exit 2
 fi
@@ -33,6 +39,9 @@ finish() {
     exit $((failures > 0))
 }
 
+# A build's last line only says that it stopped, so its first error is shown instead.
+cause() { grep -m 1 -E 'error: |CMake Error|undefined reference' "$log" || tail -n 1 "$log"; }
+
 # step DEVICE STEP SECONDS COMMAND...
 # Leaves the output in $log. A failure gets its row here, and success is the caller's to describe.
 step() {
@@ -48,9 +57,17 @@ step() {
     if ((status == 124 || status == 137)); then
         row "$1" "$2" FAILED "stopped after $limit s"
     elif ((status != 0)); then
-        row "$1" "$2" FAILED "exit status $status: $(tail -n 1 "$log")"
+        row "$1" "$2" FAILED "exit status $status: $(cause)"
     fi
     return $status
+}
+
+# build NAME EXAMPLES BENCHMARKS TARGET...
+# Each part is configured with only what it needs, so that one that is broken costs no other.
+build() {
+    step "$1" configure 60 cmake -S "$source" -B "$build" -DCMAKE_BUILD_TYPE=Release \
+        -DBUILD_TESTING=OFF -DINFINIRT_BUILD_EXAMPLES="$2" -DINFINIRT_BUILD_BENCH="$3" &&
+        step "$1" build 180 cmake --build "$build" -j "$(nproc)" --target "${@:4}"
 }
 
 # conformance DEVICE [VARIABLE=VALUE]...
@@ -75,52 +92,65 @@ benchmarks() {
     done < <(grep -E "$3" "$log" | sed -E 's/  +/ | /g; s/ [| ]*$//')
 }
 
+present() { [[ " ${devices[*]} " == *" $1 "* ]]; }
+
+# Whether nvidia:0 can run a step that needs NVIDIA's own runtime, which the simulator lacks.
+runs_cuda() {
+    present nvidia:0 || return
+    [[ ${names["nvidia:0"]} == Simulated* ]] || return 0
+    row nvidia:0 "$1" skipped "the simulator cannot run CUDA code"
+    return 1
+}
+
 rm -f "$logs"/*.txt
 mkdir -p "$logs" || exit 1
+# The toolkit's installer leaves nvcc off the PATH, and a machine may have either build program.
+PATH+=:${CUDA_HOME:-${CUDA_PATH:-/usr/local/cuda}}/bin
+command -v make >/dev/null || export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
 
-# The example and the benchmarks read and write JSON; the suite needs nothing.
-extras=OFF
-targets=(infinirt_tool infinirt_plugins)
-if pkg-config --exists libcjson 2>/dev/null; then
-    extras=ON
-    targets+=(decode infinirt-bench)
-else
-    row all "example" "NOT RUN" "it and the benchmarks need pkg-config and cJSON (libcjson-dev)"
-fi
-step all configure 60 cmake -S "$source" -B "$build" -DCMAKE_BUILD_TYPE=Release \
-    -DBUILD_TESTING=OFF -DINFINIRT_BUILD_EXAMPLES=$extras -DINFINIRT_BUILD_BENCH=$extras || finish
-compile=(cmake --build "$build" -j "$(nproc)" --target)
-step all build 240 "${compile[@]}" "${targets[@]}" || finish
-step all devices 60 "$build/bin/infinirt" info --verbose || finish
+# Every step needs the library, so this is the one failure that ends the run.
+build library OFF OFF infinirt_tool || finish
+build plugins OFF OFF infinirt_plugins
 
+# A driver that crashes or hangs in the listing must not cost the CPU its steps.
 devices=()
+declare -A names
+step all devices 60 "$build/bin/infinirt" info --verbose || echo "cpu:0 unlisted" >>"$log"
 while read -r device name; do
-    if [[ $name == Simulated* ]]; then
+    if present "$device"; then
+        continue
+    elif [[ $name == Simulated* ]] && ! $simulated; then
         row "$device" device skipped "$name is not hardware"
     else
         row "$device" device found "$name"
         devices+=("$device")
+        names[$device]=$name
     fi
 done < <(grep -E '^[a-z0-9_]+:[0-9]+ ' "$log")
-present() { [[ " ${devices[*]} " == *" $1 "* ]]; }
+
+# Compile for the card itself where nvcc can: a driver older than the toolkit refuses its PTX.
+architecture=$(sed -nE '/^nvidia:0 /,/^$/s/^ +architecture +([0-9]+)\.([0-9]+)$/\1\2/p' "$log")
+if [[ $architecture && $(nvcc --list-gpu-arch 2>&1) == *"compute_$architecture"* ]]; then
+    export CUDAARCHS=${CUDAARCHS:-$architecture}
+fi
 
 for device in "${devices[@]}"; do
     conformance "$device"
 done
 
 # NVIDIA's runtime library stands in for the vendors that copy its shape.
-if present nvidia:0; then
-    step cudart:0 build 30 "${compile[@]}" infinirt_cudart &&
-        conformance cudart:0 INFINI_RT_ROOT="$build/lib/infinirt-test" INFINI_RT_DEVICES=cpu,cudart
-fi
+runs_cuda cudart && build cudart OFF OFF infinirt_cudart &&
+    conformance cudart:0 INFINI_RT_ROOT="$build/lib/infinirt-test" INFINI_RT_DEVICES=cpu,cudart
 
-# Only these two types have the example's kernels and rows in the benchmarks.
-if [[ $extras == ON ]] && present nvidia:0; then
-    example nvidia:0
-    benchmarks nvidia:0 120 '^gpu' gpu
+# Only NVIDIA and the CPU have the example's kernels and rows in the benchmarks.
+with_example=OFF
+if build example ON OFF decode; then
+    with_example=ON
+    runs_cuda example && example nvidia:0
+    present cpu:0 && example cpu:0
 fi
-if [[ $extras == ON ]] && present cpu:0; then
-    example cpu:0
-    benchmarks cpu:0 180 'MISSED$' replay kernel launch alloc decode_small
+if build benchmarks $with_example ON infinirt-bench; then
+    present nvidia:0 && benchmarks nvidia:0 120 '^gpu' gpu
+    present cpu:0 && benchmarks cpu:0 180 'MISSED$' replay kernel launch alloc decode_small
 fi
 finish

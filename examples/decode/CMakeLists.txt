@@ -5,8 +5,7 @@ project(Decode LANGUAGES C)
 
 option(INFINIRT_EXAMPLE_CUDA "Build the example's CUDA kernels if nvcc is found" ON)
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(cjson REQUIRED IMPORTED_TARGET GLOBAL libcjson)
+find_package(PkgConfig QUIET)
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -17,11 +16,20 @@ else()
   set(runtime InfiniRT::infinirt)
 endif()
 
-add_library(decoder STATIC backend_cpu.c checkpoint.c config.c decoder.c failure.c files.c model.c
-            ops.c step.c)
+add_library(decoder STATIC backend_cpu.c decoder.c failure.c model.c ops.c step.c)
 target_compile_features(decoder PUBLIC c_std_11)
 target_include_directories(decoder PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(decoder PUBLIC ${runtime} PkgConfig::cjson m)
+target_link_libraries(decoder PUBLIC ${runtime} m)
+
+# Only a model's files are JSON, so a bare machine can still run the seeded model.
+pkg_check_modules(cjson QUIET IMPORTED_TARGET GLOBAL libcjson)
+if(cjson_FOUND)
+  target_sources(decoder PRIVATE checkpoint.c config.c files.c pretrained.c)
+  target_link_libraries(decoder PUBLIC PkgConfig::cjson)
+else()
+  message(STATUS "No cJSON: the decode example will have only its seeded model")
+  target_sources(decoder PRIVATE pretrained_absent.c)
+endif()
 
 set(sources main.c options.c)
 if(INFINIRT_EXAMPLE_CUDA AND NOT CMAKE_CROSSCOMPILING)

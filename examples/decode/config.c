@@ -119,18 +119,3 @@ bool config_read(model_config *c, const char *folder) {
     cJSON_Delete(json);
     return ok;
 }
-
-model_config config_small(uint32_t layers, uint32_t experts) {
-    return (model_config){.vocab = 256,
-                          .hidden = 64,
-                          .intermediate = 128,
-                          .layers = layers,
-                          .heads = 4,
-                          .kv_heads = 2,
-                          .head_dim = 16,
-                          .experts = experts,
-                          .top_k = 2,
-                          .max_positions = 4096,
-                          .epsilon = 1e-5F,
-                          .rope_theta = 10000};
-}

@@ -3,19 +3,12 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "checkpoint.h"
 #include "failure.h"
 
-/* Weights come from `files` or, without any, from `seed`. */
-typedef struct {
-    checkpoint *files;
-    uint64_t seed;
-    char prefix[64]; /* of the names */
-} weight_source;
-
-static float *random_weights(uint64_t *seed, uint32_t rows, uint32_t width) {
+static float *random_weights(void *state, const char *name __attribute__((unused)), uint32_t rows,
+                             uint32_t width) {
+    uint64_t *seed = state;
     size_t count = (size_t)rows * width;
     float *values = allocate(count, sizeof *values);
     for (size_t i = 0; values && i < count; i++) {
@@ -30,8 +23,7 @@ static bool load(weight_source *source, tensor *t, const char *suffix, uint32_t 
                  uint32_t width) {
     char name[160];
     snprintf(name, sizeof name, "%s%s.weight", source->prefix, suffix);
-    float *values = source->files ? checkpoint_read(source->files, name, rows, width)
-                                  : random_weights(&source->seed, rows, width);
+    float *values = source->read(source->state, name, rows, width);
     *t = (tensor){NULL, rows, width};
     bool ok = values && succeeded(infinirtMalloc(&t->data, tensor_bytes(*t))) &&
               succeeded(infinirtMemcpy(t->data, values, tensor_bytes(*t), INFINIRT_MEMCPY_H2D));
@@ -73,7 +65,7 @@ static bool load_layer(weight_source *source, const model_config *c, uint32_t in
     return ok;
 }
 
-static bool load_weights(weight_source *source, model *m) {
+bool model_fill(model *m, weight_source *source) {
     const model_config *c = &m->config;
     m->layers = allocate(c->layers, sizeof *m->layers);
     bool ok = m->layers && load(source, &m->embedding, "model.embed_tokens", c->vocab, c->hidden) &&
@@ -88,34 +80,24 @@ static bool load_weights(weight_source *source, model *m) {
     return ok;
 }
 
-/* Some tied checkpoints store the head as well. If it differs, there is no telling which holds. */
-static bool check_tied_head(checkpoint *files, const model_config *c) {
-    if (!c->tied || !checkpoint_has(files, "lm_head.weight")) {
-        return true;
-    }
-    float *head = checkpoint_read(files, "lm_head.weight", c->vocab, c->hidden);
-    float *table =
-        head ? checkpoint_read(files, "model.embed_tokens.weight", c->vocab, c->hidden) : NULL;
-    bool ok = table && (!memcmp(head, table, (size_t)c->vocab * c->hidden * sizeof *head) ||
-                        FAIL("config.json sets tie_word_embeddings, but lm_head.weight differs "
-                             "from the embeddings"));
-    free(head);
-    free(table);
-    return ok;
-}
-
-bool model_load(model *m, const char *folder) {
-    *m = (model){0};
-    checkpoint *files = config_read(&m->config, folder) ? checkpoint_open(folder) : NULL;
-    bool ok = files && load_weights(&(weight_source){.files = files}, m) &&
-              check_tied_head(files, &m->config) && checkpoint_all_read(files);
-    checkpoint_close(files);
-    return ok;
-}
-
 bool model_seed(model *m, model_config config) {
     *m = (model){.config = config};
-    return load_weights(&(weight_source){.seed = 1}, m);
+    return model_fill(m, &(weight_source){.read = random_weights, .state = &(uint64_t){1}});
+}
+
+model_config config_small(uint32_t layers, uint32_t experts) {
+    return (model_config){.vocab = 256,
+                          .hidden = 64,
+                          .intermediate = 128,
+                          .layers = layers,
+                          .heads = 4,
+                          .kv_heads = 2,
+                          .head_dim = 16,
+                          .experts = experts,
+                          .top_k = 2,
+                          .max_positions = 4096,
+                          .epsilon = 1e-5F,
+                          .rope_theta = 10000};
 }
 
 static void free_layer(layer_weights *layer, uint32_t mlps) {

@@ -21,7 +21,17 @@ typedef struct {
     layer_weights *layers;
 } model;
 
-/* Both leave the model for model_free, even when they fail. */
+/* `read` returns the tensor of that name and shape, for free(). */
+typedef struct {
+    float *(*read)(void *state, const char *name, uint32_t rows, uint32_t width);
+    void *state;
+    char prefix[64]; /* of the names that are being read */
+} weight_source;
+
+/* These three leave the model for model_free, even when they fail. */
+/* Reads the weights that the model's config calls for. */
+bool model_fill(model *m, weight_source *source);
+/* From a Hugging Face folder. */
 bool model_load(model *m, const char *folder);
 /* The same pseudo-random weights on every run. */
 bool model_seed(model *m, model_config config);
