@@ -48,6 +48,14 @@ static const struct {
     SLOT(exec_launch, INFINIRT_CAP_CAPTURE),
     SLOT(exec_destroy, INFINIRT_CAP_CAPTURE),
     SLOT(exec_update, INFINIRT_CAP_GRAPH_UPDATE),
+    SLOT(part_begin, INFINIRT_CAP_GRAPH_PATCH),
+    SLOT(part_end, INFINIRT_CAP_GRAPH_PATCH),
+    SLOT(part_destroy, INFINIRT_CAP_GRAPH_PATCH),
+    SLOT(patch_begin, INFINIRT_CAP_GRAPH_PATCH),
+    SLOT(patch_end, INFINIRT_CAP_GRAPH_PATCH),
+    SLOT(loop_create, INFINIRT_CAP_GRAPH_LOOPS),
+    SLOT(loop_launch, INFINIRT_CAP_GRAPH_LOOPS),
+    SLOT(loop_destroy, INFINIRT_CAP_GRAPH_LOOPS),
 };
 
 static bool has_slot(const infinirtPlugin_t *ops, size_t index) {
@@ -82,7 +90,9 @@ void rt_plugin_table_reconcile(infinirtPlugin_t *ops, infinirtDeviceProperties_t
         properties->capabilities &= ~(uint64_t)INFINIRT_CAP_VIRTUAL_MEMORY;
     }
     if (!(properties->capabilities & INFINIRT_CAP_CAPTURE)) {
-        properties->capabilities &= ~(uint64_t)INFINIRT_CAP_GRAPH_UPDATE;
+        properties->capabilities &=
+            ~(uint64_t)(INFINIRT_CAP_GRAPH_UPDATE | INFINIRT_CAP_GRAPH_PATCH |
+                        INFINIRT_CAP_GRAPH_LOOPS);
     }
     for (size_t i = 0; i < RT_COUNT(slots); i++) {
         if (slots[i].capability & ~properties->capabilities) {

@@ -16,7 +16,9 @@ enum {
     INFINIRT_CAP_HOST_REGISTER = 1 << 7,   /* infinirtHostRegister pins memory */
     INFINIRT_CAP_VIRTUAL_MEMORY = 1 << 8,  /* the pool and arenas grow in place */
     INFINIRT_CAP_HOST_ACCESS = 1 << 9,     /* the host may dereference device pointers */
-    INFINIRT_CAP_NON_BLOCKING = 1 << 10    /* non-blocking streams ignore the NULL stream */
+    INFINIRT_CAP_NON_BLOCKING = 1 << 10,   /* non-blocking streams ignore the NULL stream */
+    INFINIRT_CAP_GRAPH_PATCH = 1 << 11,    /* single operations are replaced in a native graph */
+    INFINIRT_CAP_GRAPH_LOOPS = 1 << 12     /* a native graph loops with no help from the host */
 };
 
 /* A number that the vendor does not give is 0. */

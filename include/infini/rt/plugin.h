@@ -29,6 +29,21 @@ enum { INFINIRT_PLUGIN_ABI = 1 };
 /* What `enter` stores when `leave` would have nothing to do. */
 #define INFINIRT_ALREADY_CURRENT UINTPTR_MAX
 
+/* Facts about a vendor, for a plugin's `rules`. */
+enum {
+    /* A device-wide wait, a free or a use of the default stream can break only the captures of
+     * that device. Without this, the core assumes that it breaks those of the vendor's others. */
+    INFINIRT_RULE_CAPTURES_PER_DEVICE = 1 << 0,
+    /* `exec_destroy` may be called while launches are pending, and during any capture. */
+    INFINIRT_RULE_DESTROYS_RUNNING_GRAPHS = 1 << 1,
+    /* An event cannot be queried or waited for while the stream of its latest record is being
+     * captured, even if that record came before the capture. */
+    INFINIRT_RULE_CAPTURE_LOCKS_EVENTS = 1 << 2,
+    /* After a fault the device may go on with later work, so INFINI_STATUS_DEVICE_LOST does not
+     * show that memory is out of use. */
+    INFINIRT_RULE_RUNS_AFTER_FAULT = 1 << 3
+};
+
 typedef struct {
     size_t struct_size;
     uint32_t abi;
@@ -158,6 +173,58 @@ typedef struct {
     /* The index of the device that the vendor has current on this thread, or 0 if there is none.
      * Creates no context. Optional: 0. */
     int (*current_device)(void);
+
+    /* An or of INFINIRT_RULE_*. */
+    uint64_t rules;
+    /* Bytes that must follow each block that the core cuts from a larger allocation. */
+    size_t block_padding;
+    /* How many executables the core may keep on one device for recordings. 0: the core chooses. */
+    size_t most_executables;
+
+    /* Waits for all the device's work, as `synchronize` does, but leaves every capture whole.
+     * INFINI_STATUS_NOT_IMPLEMENTED says that it could not. Optional: the core calls
+     * `synchronize`. */
+    infiniStatus_t (*drain)(void *device);
+    /* The index of the device that owns another library's stream, which may be capturing. It leaves
+     * `*index` alone for a handle that stands for a default stream. No device has been entered.
+     * Optional: the stream is taken to be the current device's. */
+    infiniStatus_t (*stream_device)(void *stream, int *index);
+    /* A number, never 0, that no other capture in the process has. `stream` is capturing.
+     * Optional: temporaries do not reuse each other in another library's capture. */
+    infiniStatus_t (*capture_id)(void *device, void *stream, uint64_t *id);
+    /* Copies a kernel's parameters, given as one pointer for each, into the form that
+     * `launch_kernel` takes. `*args_size` is the room at `args`, and then the bytes used. Optional:
+     * infinirtLaunchKernelParams is unsupported. */
+    infiniStatus_t (*pack_parameters)(void *device, void *kernel, void *const *parameters,
+                                      void *args, size_t *args_size);
+    /* Does in stream order what the executable's first launch would have to do first. Optional. */
+    infiniStatus_t (*exec_upload)(void *device, void *exec, void *stream);
+
+    /* Optional, together (INFINIRT_CAP_GRAPH_PATCH): changed operations run from the host.
+     *
+     * A part is the work that one operation puts on a capturing stream, between `part_begin` and
+     * `part_end`. `part_end` gives a NULL part, and leaves the capture whole, for work that cannot
+     * be patched. The core keeps the graph, and then destroys the parts before it. */
+    infiniStatus_t (*part_begin)(void *device, void *stream, void **part);
+    infiniStatus_t (*part_end)(void *device, void *stream, void **part);
+    void (*part_destroy)(void *device, void *part);
+    /* What this thread puts on `stream` between these two does not run. It replaces the part in
+     * `exec`, for launches that come later. The stream is not capturing before or after. With
+     * `apply` false, `patch_end` only ends the patch. It fails if the new work has another shape or
+     * copies pageable memory; the part is then fit only to be patched again. */
+    infiniStatus_t (*patch_begin)(void *device, void *stream, void *exec, void *part);
+    infiniStatus_t (*patch_end)(void *device, void *stream, void *exec, void *part, bool apply);
+
+    /* Optional, together (INFINIRT_CAP_GRAPH_LOOPS): the host reads the flag before each pass.
+     *
+     * `loop_create` makes an executable loop from a graph, which stays the core's. It fails if a
+     * loop cannot hold that graph. `loop_launch` has the device run the graph while `*flag` is not
+     * 0, at most `max_passes` times, and does not wait. The core orders the launches of one loop,
+     * and destroys it once they have ended. */
+    infiniStatus_t (*loop_create)(void *device, void *graph, void **loop);
+    infiniStatus_t (*loop_launch)(void *device, void *loop, void *stream, const uint32_t *flag,
+                                  uint32_t max_passes);
+    void (*loop_destroy)(void *device, void *loop);
 } infinirtPlugin_t;
 
 /* Called when the device type is first asked for: once by each copy of the core in the process.
