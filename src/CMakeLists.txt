@@ -1,4 +1,5 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.c runtime/*.c graph/*.c devices/cpu/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.c trace/*.c threads/*.c runtime/*.c memory/*.c
+     work/*.c graph/*.c devices/cpu/*.c)
 
 # Tests of the internals link these objects; everyone else links the shared library.
 add_library(infinirt_objects OBJECT ${sources})
@@ -8,7 +9,7 @@ target_include_directories(infinirt_objects PUBLIC ${PROJECT_SOURCE_DIR}/include
 target_compile_definitions(infinirt_objects PRIVATE RT_VERSION="${PROJECT_VERSION}")
 target_compile_options(infinirt_objects PRIVATE -fno-plt -fno-semantic-interposition)
 # The replay loop is a tenth slower where it straddles a cache line.
-set_source_files_properties(graph/run.c PROPERTIES COMPILE_OPTIONS -falign-loops=64)
+set_source_files_properties(graph/replay/run.c PROPERTIES COMPILE_OPTIONS -falign-loops=64)
 target_link_libraries(infinirt_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # No version in the name: users copy this one file into wheels. Workers and thread destructors run

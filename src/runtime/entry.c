@@ -5,8 +5,8 @@
 #include "base/fork.h"
 #include "base/log.h"
 #include "base/settings.h"
-#include "base/trace.h"
 #include "runtime/stream.h"
+#include "trace/trace.h"
 
 atomic_bool rt_entry_is_plain;
 static atomic_bool initialised;

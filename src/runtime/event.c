@@ -5,9 +5,9 @@
 #include "base/fork.h"
 #include "base/settings.h"
 #include "devices/cpu/cpu.h"
+#include "memory/pool/pool.h"
 #include "runtime/cleanup.h"
 #include "runtime/entry.h"
-#include "runtime/memory/pool.h"
 
 RT_GLOBAL_MUTEX(capture_points_mutex);
 

@@ -8,10 +8,10 @@
 
 #include "base/fork.h"
 #include "devices/cpu/cpu.h"
+#include "memory/pool/pool.h"
 #include "runtime/cleanup.h"
 #include "runtime/entry.h"
 #include "runtime/gate.h"
-#include "runtime/memory/pool.h"
 
 enum {
     BUCKET_BITS = 10,

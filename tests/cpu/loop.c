@@ -1,7 +1,7 @@
 /* The parallel loop, with more threads than most test machines have CPUs. */
-#include "base/loop_share.h"
 #include "base/spin.h"
 #include "helpers.h"
+#include "threads/loop_share.h"
 
 enum { MAX_ITEMS = 3000 };
 

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 
 #include "base/cgroup.h"
-#include "base/loop_share.h"
 #include "base/spin.h"
 #include "helpers.h"
+#include "threads/loop_share.h"
 
 #ifdef __has_feature
 #if __has_feature(thread_sanitizer)

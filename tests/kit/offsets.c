@@ -70,7 +70,23 @@ TEST(plugin_table_is_frozen) {
     assert_slot(graph_copies_pageable, 400);
     assert_slot(exec_update, 408);
     assert_slot(current_device, 416);
-    assert_int_equal(sizeof(infinirtPlugin_t), 424);
+    assert_offset(infinirtPlugin_t, rules, 424);
+    assert_offset(infinirtPlugin_t, block_padding, 432);
+    assert_offset(infinirtPlugin_t, most_executables, 440);
+    assert_offset(infinirtPlugin_t, drain, 448);
+    assert_offset(infinirtPlugin_t, stream_device, 456);
+    assert_offset(infinirtPlugin_t, capture_id, 464);
+    assert_offset(infinirtPlugin_t, pack_parameters, 472);
+    assert_offset(infinirtPlugin_t, exec_upload, 480);
+    assert_offset(infinirtPlugin_t, part_begin, 488);
+    assert_offset(infinirtPlugin_t, part_end, 496);
+    assert_offset(infinirtPlugin_t, part_destroy, 504);
+    assert_offset(infinirtPlugin_t, patch_begin, 512);
+    assert_offset(infinirtPlugin_t, patch_end, 520);
+    assert_offset(infinirtPlugin_t, loop_create, 528);
+    assert_offset(infinirtPlugin_t, loop_launch, 536);
+    assert_offset(infinirtPlugin_t, loop_destroy, 544);
+    assert_int_equal(sizeof(infinirtPlugin_t), 552);
 }
 
 TEST(structs_that_slots_take_are_frozen) {

@@ -2,7 +2,7 @@
 #include <sys/wait.h>
 
 #include "memory/helpers.h"
-#include "runtime/memory/cache.h"
+#include "memory/pool/cache.h"
 
 TEST(the_tree_stays_ordered_and_shallow) {
     enum { NODES = 1000 };

@@ -5,9 +5,9 @@
 #endif
 
 #include "base/error.h"
-#include "base/workers.h"
 #include "devices/cpu/queue.h"
 #include "devices/cpu/slots.h"
+#include "threads/parallel_for.h"
 
 enum {
     PIECE_BYTES = 16 << 10,

@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/thread.h"
-#include "base/workers.h"
 #include "devices/cpu/queue.h"
 #include "devices/cpu/slots.h"
+#include "threads/parallel_for.h"
 
 /* Capture is served by the bridge. */
 enum {

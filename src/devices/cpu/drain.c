@@ -1,8 +1,8 @@
 /* Running a queue's tasks, on a worker or on the thread that waits for them. */
 #include "base/error.h"
 #include "base/thread.h"
-#include "base/workers.h"
 #include "devices/cpu/queue.h"
+#include "threads/parallel_for.h"
 
 enum {
     WAIT_SPIN_NS = 30000,

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/workers.h"
 #include "devices/cpu/queue.h"
 #include "devices/cpu/slots.h"
+#include "threads/parallel_for.h"
 
 enum { GRID_CLASSES = 32, BUCKETS = 256 };
 

@@ -9,12 +9,12 @@
  * the list for a while, and sends out more threads. */
 #include <string.h>
 
-#include "base/crew.h"
 #include "base/error.h"
 #include "base/fork.h"
-#include "base/spawn.h"
-#include "base/workers.h"
 #include "devices/cpu/queue.h"
+#include "threads/parallel_for.h"
+#include "threads/spawn.h"
+#include "threads/workers.h"
 
 enum {
     /* Looking at a busy queue costs its producer cache misses; at a quiet one, nothing. */
@@ -47,7 +47,7 @@ RT_IN_FORKED_CHILD(forget_watched_queues) {
     supervisor_started = false;
 }
 
-static rt_errand look_for_work(uint64_t now);
+static rt_worker_task look_for_work(uint64_t now);
 
 static void append(rt_queue *queue) {
     queue->next = NULL;
@@ -60,10 +60,10 @@ static void publish_and_unlock(bool summon) {
     const bool watching = watch.first;
     /* One CPU is left for the thread that launches. */
     const bool has_chore = watching && watch.runners + 1 < RT_MAX(rt_thread_count(), 2);
-    rt_crew_set_chore(has_chore ? look_for_work : NULL);
+    rt_workers_set_poll(has_chore ? look_for_work : NULL);
     watch_lock_release();
     /* A worker that wakes will get here in turn, which spares the launch a second system call. */
-    if (summon && has_chore && rt_crew_summon(1)) {
+    if (summon && has_chore && rt_workers_summon(1)) {
         return;
     }
     if (watching && supervisor_asleep && atomic_exchange(&supervisor_asleep, 0)) {
@@ -155,17 +155,17 @@ static void hand_on_and_run(void *queue) {
     run_queue(queue);
 }
 
-static rt_errand look_for_work(uint64_t now) {
+static rt_worker_task look_for_work(uint64_t now) {
     /* Written so that a clock that has jumped back also makes a look due. */
     if (RT_PEEK(next_look_at) - now <= MAX_LOOK_GAP_NS || pthread_mutex_trylock(&watch_lock) != 0) {
-        return (rt_errand){0};
+        return (rt_worker_task){0};
     }
     rt_queue *queue = look(now, rt_thread_count() > 1);
     watch.looked = true;
     /* The rest of the list has not been looked at, so it is due as soon as a worker is free. */
     RT_POKE(next_look_at, queue && watch.first ? 0 : now + watch.look_gap_ns);
     publish_and_unlock(false);
-    return (rt_errand){queue ? hand_on_and_run : NULL, queue};
+    return (rt_worker_task){queue ? hand_on_and_run : NULL, queue};
 }
 
 /* Sends a thread to each of at most `limit` queues. Returns how many there were. */
@@ -180,7 +180,7 @@ static unsigned relieve(unsigned limit) {
         if (!queue) {
             break;
         }
-        if (!rt_crew_send((rt_errand){run_queue, queue})) {
+        if (!rt_workers_send((rt_worker_task){run_queue, queue})) {
             run_queue(queue);
         }
     }

@@ -1,0 +1,138 @@
+#include "base/fork.h"
+#include "memory/pool/device_pool.h"
+#include "runtime/entry.h"
+#include "runtime/gate.h"
+
+/* Pinned memory cannot be paged out, so what lies unused is bounded. */
+enum { MOST_CACHED_BYTES = 1 << 30 };
+
+RT_GLOBAL_MUTEX(pinned_mutex);
+
+/* The smallest kept block with `least` to `most` bytes or, if `most` is 0, the largest of all. */
+static rt_allocation *take(rt_pinned_cache *cache, size_t least, size_t most) {
+    pthread_mutex_lock(&pinned_mutex);
+    rt_tree_node *node = most ? rt_tree_ceiling(&cache->by_size, least, 0)
+                              : rt_tree_floor(&cache->by_size, UINTPTR_MAX);
+    bool fits = node && (!most || rt_tree_key(node) <= most);
+    if (fits) {
+        rt_tree_remove(&cache->by_size, node);
+        cache->bytes -= rt_tree_key(node);
+    }
+    pthread_mutex_unlock(&pinned_mutex);
+    return fits ? RT_CONTAINER(node, rt_allocation, by_size) : NULL;
+}
+
+void rt_pinned_trim(rt_pool *pool, size_t keep_bytes) {
+    for (rt_allocation *record = NULL;
+         pool->pinned.bytes > keep_bytes && (record = take(&pool->pinned, 0, 0));) {
+        void *base = (void *)rt_record_base(record);
+        rt_record_remove(record);
+        RT_CALL(pool->heap.device, host_free, base);
+    }
+}
+
+static void trim_if_quiet(rt_pool *pool, size_t keep_bytes) {
+    if (pool->pinned.bytes > keep_bytes && rt_quiet_try(pool->heap.device)) {
+        rt_pinned_trim(pool, keep_bytes);
+        rt_quiet_end(pool->heap.device);
+    }
+}
+
+void rt_pinned_keep(rt_cleanup *cleanup) {
+    rt_allocation *record = RT_CONTAINER(cleanup, rt_allocation, cleanup);
+    rt_pool *pool = rt_pool_if_any(record->device);
+    size_t extent = rt_record_extent(record);
+    pthread_mutex_lock(&pinned_mutex);
+    rt_tree_insert(&pool->pinned.by_size, &record->by_size, extent, rt_record_base(record));
+    pool->pinned.bytes += extent;
+    pthread_mutex_unlock(&pinned_mutex);
+    trim_if_quiet(pool, MOST_CACHED_BYTES);
+}
+
+static infiniStatus_t pin_new(rt_pool *pool, size_t extent, rt_allocation **record) {
+    rt_device *device = pool->heap.device;
+    void *base = NULL;
+    infiniStatus_t status = RT_CALL(device, host_allocate, extent, &base);
+    if (status == INFINI_STATUS_OUT_OF_MEMORY) {
+        rt_pool_make_room(device);
+        status = RT_CALL(device, host_allocate, extent, &base);
+    }
+    RT_TRY(status);
+    if ((status = rt_record_add(device, base, extent, record)) != RT_OK) {
+        RT_CALL(device, host_free, base);
+    }
+    return status;
+}
+
+static infiniStatus_t allocate(void **ptr, size_t size) {
+    RT_REQUIRE_POINTER(ptr);
+    *ptr = NULL;
+    if (size == 0) {
+        return RT_OK;
+    }
+    RT_REQUIRE(size >> RT_LARGEST_SIZE_BITS == 0, INFINI_STATUS_OUT_OF_MEMORY,
+               "out of memory for %zu bytes, which is more than any host holds", size);
+    rt_pool *pool = NULL;
+    RT_TRY(rt_pool_of(rt_current_device(), &pool));
+    rt_cleanup_poll(pool->heap.device, false);
+    size_t extent = 0;
+    rt_size_class(size, &extent);
+    rt_allocation *record = take(&pool->pinned, extent, extent + extent / 4);
+    if (!record) {
+        RT_TRY(pin_new(pool, extent, &record));
+    }
+    atomic_store_explicit(&record->watched, false, memory_order_relaxed);
+    rt_record_begin(record, size, RT_ALLOCATION_HOST, RT_FROM_MALLOC_HOST);
+    *ptr = (void *)rt_record_base(record);
+    return RT_OK;
+}
+
+static infiniStatus_t register_range(void *ptr, size_t size) {
+    RT_REQUIRE_POINTER(ptr);
+    RT_REQUIRE(size && size <= UINTPTR_MAX - (uintptr_t)ptr, INFINI_STATUS_BAD_PARAM,
+               "cannot register %zu bytes at %p", size, ptr);
+    rt_device *device = rt_current_device();
+    rt_cleanup_poll(device, false);
+    rt_allocation *record = NULL;
+    RT_TRY(rt_record_add(device, ptr, size, &record));
+    infiniStatus_t status =
+        device->ops.host_register ? RT_CALL(device, host_register, ptr, size) : RT_OK;
+    if (status == RT_OK) {
+        rt_record_begin(record, size, RT_ALLOCATION_HOST, RT_FROM_REGISTER);
+    } else {
+        rt_record_remove(record);
+    }
+    return status;
+}
+
+static void unpin(rt_cleanup *cleanup) {
+    rt_allocation *record = RT_CONTAINER(cleanup, rt_allocation, cleanup);
+    rt_device *device = record->device;
+    if (device->ops.host_unregister) {
+        RT_CALL(device, host_unregister, (void *)rt_record_base(record));
+    }
+    rt_record_remove(record);
+}
+
+static infiniStatus_t unregister_range(void *ptr) {
+    RT_REQUIRE_POINTER(ptr);
+    rt_allocation *record = NULL;
+    uint64_t state = 0;
+    RT_REQUIRE(rt_record_find_start(ptr, &record, &state) == RT_OK &&
+                   (state & RT_STATE_ORIGIN) == RT_FROM_REGISTER,
+               INFINI_STATUS_BAD_PARAM, "%p is not the start of a registered range", ptr);
+    rt_device *device = record->device;
+    RT_TRY(rt_pool_check_process(device));
+    RT_TRY(rt_record_claim(record, state));
+    rt_record_end(record, state);
+    /* The memory is the caller's again at once, even if unpinning has to wait. */
+    rt_record_withdraw(record);
+    record->cleanup.run = unpin;
+    return rt_cleanup_when_idle(device, &record->cleanup);
+}
+
+infiniStatus_t infinirtMallocHost(void **ptr, size_t size) { RT_ENTRY(allocate(ptr, size)); }
+
+infiniStatus_t infinirtHostRegister(void *ptr, size_t size) { RT_ENTRY(register_range(ptr, size)); }
+
+infiniStatus_t infinirtHostUnregister(void *ptr) { RT_ENTRY(unregister_range(ptr)); }

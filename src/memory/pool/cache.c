@@ -1,0 +1,158 @@
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "memory/pool/device_pool.h"
+
+enum { SPINS_BEFORE_YIELD = 200, CACHE_LINE = 64 };
+
+void rt_cache_lock(rt_stream_cache *cache) {
+    for (unsigned spins = 0;
+         atomic_load_explicit(&cache->locked, memory_order_relaxed) || !rt_cache_try_lock(cache);
+         spins++) {
+        if (spins > SPINS_BEFORE_YIELD) {
+            sched_yield();
+        }
+    }
+}
+
+/* The pool is locked. */
+static rt_stream_cache *create(rt_pool *pool, rt_stream *stream, uint64_t done) {
+    rt_stream_cache *cache = aligned_alloc(CACHE_LINE, rt_align_up(sizeof *cache, CACHE_LINE));
+    if (cache) {
+        memset(cache, 0, sizeof *cache);
+        pthread_mutex_init(&cache->fence_lock, NULL);
+        atomic_init(&cache->done, done);
+        cache->epoch = &pool->epoch;
+        cache->stream = stream;
+        cache->next = pool->caches;
+        cache->index = cache->next ? cache->next->index + 1 : 1;
+        pool->caches = cache;
+    }
+    return cache;
+}
+
+static pthread_key_t thread_key;
+static bool has_thread_key;
+
+/* Its parked blocks wait for the next thread, or for the heap to want them. */
+static void leave_thread_cache(void *cache) {
+    rt_thread.pool_cache = NULL;
+    ((rt_stream_cache *)cache)->unowned = true;
+}
+
+static rt_stream_cache *adopt_thread_cache(rt_pool *pool) {
+    has_thread_key = has_thread_key || pthread_key_create(&thread_key, leave_thread_cache) == 0;
+    rt_stream_cache *cache = pool->caches;
+    while (cache && !cache->unowned) {
+        cache = cache->next;
+    }
+    cache = cache ? cache : create(pool, NULL, UINT64_MAX);
+    if (cache) {
+        /* If its thread's end would go unseen it stays on offer, and is safely shared. */
+        cache->unowned = !has_thread_key || pthread_setspecific(thread_key, cache) != 0;
+    }
+    return cache;
+}
+
+infiniStatus_t rt_cache_of(rt_pool *pool, rt_stream *stream, rt_stream_cache **cache) {
+    bool plain = rt_stream_is_plain(stream);
+    *cache = plain ? rt_thread.pool_cache : stream->cache;
+    if (*cache) {
+        return RT_OK;
+    }
+    pthread_mutex_lock(&pool->lock);
+    if (plain) {
+        *cache = adopt_thread_cache(pool);
+        rt_thread.pool_cache = *cache;
+    } else if (!(*cache = stream->cache)) {
+        stream->cache = *cache = create(pool, stream, 0);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return *cache ? RT_OK : rt_fail_no_memory();
+}
+
+infiniStatus_t rt_cache_of_orphans(rt_pool *pool, rt_stream_cache **cache) {
+    pthread_mutex_lock(&pool->lock);
+    *cache = pool->orphans = pool->orphans ? pool->orphans : create(pool, NULL, 0);
+    pthread_mutex_unlock(&pool->lock);
+    return *cache ? RT_OK : rt_fail_no_memory();
+}
+
+void rt_cache_recall(rt_allocation *block, uint64_t state) {
+    rt_stream_cache *cache = block->cache;
+    if (cache) {
+        rt_cache_lock(cache);
+        if (rt_record_state(block) == state) {
+            atomic_store_explicit(&block->cache, NULL, memory_order_relaxed);
+        }
+        rt_cache_unlock(cache);
+    }
+}
+
+static void count_locked(rt_pool *pool, rt_stream_cache *cache) {
+    rt_pool_count_live(pool, cache->peak_change);
+    rt_pool_count_live(pool, cache->live_change - cache->peak_change);
+    cache->live_change = cache->peak_change = 0;
+}
+
+void rt_cache_count(rt_pool *pool, rt_stream_cache *cache) {
+    rt_cache_lock(cache);
+    count_locked(pool, cache);
+    rt_cache_unlock(cache);
+}
+
+void rt_cache_put(rt_pool *pool, rt_stream_cache *cache, rt_allocation *block, uint64_t ticket) {
+    if (ticket <= rt_cache_done(pool, cache)) {
+        rt_heap_put(block, &pool->heap.idle, 0);
+    } else {
+        rt_heap_put(block, &cache->pending, ticket);
+    }
+}
+
+static rt_allocation *take_parked(rt_stream_cache *cache, size_t doubling, rt_allocation *blocks) {
+    cache->has_parked[doubling] = false;
+    for (size_t bin = doubling * 8; bin < doubling * 8 + 8; bin++) {
+        while (cache->parked[bin]) {
+            rt_allocation *block = cache->parked[bin];
+            cache->parked[bin] = block->next;
+            atomic_store_explicit(&block->cache, NULL, memory_order_relaxed);
+            block->next = blocks;
+            blocks = block;
+        }
+    }
+    return blocks;
+}
+
+static void flush_from(rt_pool *pool, rt_stream_cache *cache, size_t least_size) {
+    size_t extent = 0;
+    rt_allocation *blocks = NULL;
+    rt_cache_lock(cache);
+    count_locked(pool, cache);
+    for (size_t doubling = rt_size_class(least_size, &extent) / 8;
+         doubling < RT_COUNT(cache->has_parked); doubling++) {
+        if (cache->has_parked[doubling]) {
+            blocks = take_parked(cache, doubling, blocks);
+        }
+    }
+    rt_cache_unlock(cache);
+    while (blocks) {
+        rt_allocation *block = blocks;
+        blocks = block->next;
+        rt_cache_put(pool, cache, block, block->ticket);
+    }
+}
+
+void rt_cache_flush(rt_pool *pool, rt_stream_cache *cache) { flush_from(pool, cache, 1); }
+
+void rt_cache_flush_large(rt_pool *pool, rt_stream_cache *cache) {
+    flush_from(pool, cache, RT_LARGEST_SMALL_BLOCK + 1);
+}
+
+void rt_cache_settle(rt_pool *pool, rt_stream_cache *cache) {
+    uint64_t done = rt_cache_done(pool, cache);
+    if (done != cache->settled) {
+        cache->settled = done;
+        rt_heap_settle(&pool->heap, &cache->pending, done);
+    }
+}

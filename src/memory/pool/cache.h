@@ -1,0 +1,136 @@
+/* A stream's share of the pool. Plain CPU streams have nothing pending, and use the thread's.
+ *
+ * A block that is freed on the stream that allocated it is parked here, and handed out again under
+ * this cache's own lock. Parked blocks go back to the heap when it has no room.
+ *
+ * A free records no event. It takes a ticket, the pool's epoch, and whatever waits for the stream
+ * first takes a mark, which ends the epoch. Once the wait is over, blocks with tickets up to the
+ * mark are idle. */
+#ifndef RT_CACHE_H
+#define RT_CACHE_H
+
+#include <pthread.h>
+
+#include "memory/pool/heap.h"
+
+/* Eight size classes for each doubling, up to the largest request. */
+enum { RT_LARGEST_SIZE_BITS = 46, RT_BIN_COUNT = (RT_LARGEST_SIZE_BITS - 10) * 8 };
+enum { RT_RECENT_BITS = 9, RT_MISSED_BITS = 8, RT_BIN_SEARCH_DEPTH = 8 };
+
+typedef struct rt_stream_cache {
+    /* Under `locked`. */
+    atomic_bool locked;
+    ptrdiff_t live_change, peak_change; /* since the pool last counted them */
+    _Atomic uint64_t latest;            /* the newest ticket; may be read with no lock */
+    const _Atomic uint64_t *epoch;
+    bool has_parked[RT_BIN_COUNT / 8]; /* for each doubling */
+    rt_allocation *parked[RT_BIN_COUNT];
+    _Atomic(rt_allocation *) recent[1 << RT_RECENT_BITS]; /* guesses, by address */
+    rt_grant followed[RT_MAX_GRANTS - 1];                 /* other streams that it has waited for */
+    size_t next_followed;
+
+    /* Under the pool's lock. */
+    rt_free_set pending;
+    uint64_t settled;
+    size_t missed[1 << RT_MISSED_BITS]; /* large sizes that were not parked, by hash */
+    unsigned repeats;                   /* how long those have kept coming back */
+
+    /* Under `fence_lock`, which is taken with no other lock held. */
+    pthread_mutex_t fence_lock;
+    rt_event *fence;
+    uint64_t fence_ticket; /* what its record covers; 0 if it is not awaited */
+
+    _Atomic(rt_event *) before_capture; /* see wait.h */
+
+    _Atomic uint64_t done; /* tickets up to this are idle */
+    rt_stream *stream;     /* NULL for a thread's, and for the pool's orphans */
+    atomic_bool unowned;   /* its thread has ended */
+    uint32_t index;
+    struct rt_stream_cache *next;
+} rt_stream_cache;
+
+#define RT_ALWAYS_INLINE __attribute__((always_inline)) static inline
+
+static inline bool rt_cache_try_lock(rt_stream_cache *cache) {
+    return RT_LIKELY(!atomic_exchange_explicit(&cache->locked, true, memory_order_acquire));
+}
+
+void rt_cache_lock(rt_stream_cache *cache);
+
+static inline void rt_cache_unlock(rt_stream_cache *cache) {
+    atomic_store_explicit(&cache->locked, false, memory_order_release);
+}
+
+/* The size's class, and the bytes that a block for it has. Small blocks are rounded up to their
+ * class so that more requests share them. `size` is from 1 to 2^RT_LARGEST_SIZE_BITS. */
+static inline unsigned rt_size_class(size_t size, size_t *extent) {
+    size_t last = size - 1;
+    unsigned shift = 60 - (unsigned)__builtin_clzl(last | 2048);
+    size_t unit = size <= RT_LARGEST_SMALL_BLOCK ? (size_t)1 << shift : RT_BLOCK_ALIGNMENT;
+    *extent = (last | (unit - 1)) + 1;
+    return (shift - 8) * 8 + (unsigned)(last >> shift);
+}
+
+static inline _Atomic(rt_allocation *) *rt_cache_guess(rt_stream_cache *cache, uintptr_t base) {
+    return &cache->recent[rt_hash(base, RT_RECENT_BITS)];
+}
+
+/* The cache is locked. */
+static inline uint64_t rt_cache_ticket(rt_stream_cache *cache) {
+    uint64_t ticket = atomic_load_explicit(cache->epoch, memory_order_acquire);
+    atomic_store_explicit(&cache->latest, ticket, memory_order_relaxed);
+    return ticket;
+}
+
+/* Hands out a parked block of this size. It gives up if another thread has the lock. */
+RT_ALWAYS_INLINE bool rt_cache_unpark(rt_stream_cache *cache, size_t size, void **ptr) {
+    size_t extent = 0;
+    rt_allocation **link = &cache->parked[rt_size_class(size, &extent)];
+    if (!rt_cache_try_lock(cache)) {
+        return false;
+    }
+    rt_allocation *block = *link;
+    for (int depth = 1; RT_UNLIKELY(!block || rt_record_extent(block) != extent); depth++) {
+        if (!block || depth == RT_BIN_SEARCH_DEPTH) {
+            rt_cache_unlock(cache);
+            return false;
+        }
+        link = &block->next;
+        block = *link;
+    }
+    *link = block->next;
+    rt_record_begin(block, size, RT_ALLOCATION_DEVICE, RT_FROM_POOL);
+    cache->live_change += (ptrdiff_t)extent;
+    cache->peak_change = RT_MAX(cache->peak_change, cache->live_change);
+    uintptr_t base = rt_record_base(block);
+    atomic_store_explicit(rt_cache_guess(cache, base), block, memory_order_release);
+    rt_cache_unlock(cache);
+    *ptr = (void *)base;
+    return true;
+}
+
+/* Frees `block` if it is this cache's live block at `ptr`. It gives up likewise. */
+RT_ALWAYS_INLINE bool rt_cache_park(rt_stream_cache *cache, rt_allocation *block, const void *ptr) {
+    if (!rt_cache_try_lock(cache)) {
+        return false;
+    }
+    bool own = atomic_load_explicit(&block->cache, memory_order_relaxed) == cache;
+    uint64_t state = rt_record_state(block);
+    bool parks = own && rt_record_base(block) == (uintptr_t)ptr &&
+                 (uint8_t)state == (RT_ALLOCATION_DEVICE | RT_FROM_POOL);
+    if (RT_LIKELY(parks)) {
+        atomic_store_explicit(&block->state,
+                              rt_state_next(state, RT_ALLOCATION_FREED | RT_FROM_POOL),
+                              memory_order_release);
+        rt_record_tell_watchers(block);
+        block->ticket = rt_cache_ticket(cache);
+        block->next = cache->parked[block->bin];
+        cache->parked[block->bin] = block;
+        cache->has_parked[block->bin / 8] = true;
+        cache->live_change -= (ptrdiff_t)rt_record_extent(block);
+    }
+    rt_cache_unlock(cache);
+    return parks;
+}
+
+#endif

@@ -1,0 +1,68 @@
+/* The pool's memory: regions of addresses, tiled by blocks that split and merge.
+ *
+ * With virtual memory a region is reserved addresses, and what is not mapped is a hole. Without, it
+ * is one allocation of the device. Small and large blocks have regions of their own, so that small
+ * long-lived blocks don't pin large ranges. The caller holds the pool's lock. */
+#ifndef RT_HEAP_H
+#define RT_HEAP_H
+
+#include "memory/record.h"
+
+enum { RT_BLOCK_ALIGNMENT = 256, RT_LARGEST_SMALL_BLOCK = 256 << 10 };
+
+/* Free blocks, by size. Neighbours in one set with one ticket are always merged. */
+typedef struct rt_free_set {
+    rt_tree by_size[2]; /* large, small */
+} rt_free_set;
+
+typedef struct {
+    rt_device *device;
+    rt_free_set idle, holes;
+    _Atomic size_t reserved_bytes;
+    size_t small_reserved_bytes;
+} rt_heap;
+
+/* Leave to use the blocks of a set that were freed with a ticket of at most `up_to`. */
+typedef struct {
+    rt_free_set *set;
+    uint64_t up_to;
+} rt_grant;
+
+enum { RT_MAX_GRANTS = 8 };
+
+/* Idle blocks need no grant. */
+typedef struct {
+    size_t extent;
+    rt_grant grants[RT_MAX_GRANTS];
+    size_t grant_count;
+} rt_request;
+
+/* The run of neighbours that serves a request with the least new memory. */
+typedef struct {
+    rt_allocation *first; /* NULL if it takes a new region */
+    size_t new_bytes;
+} rt_placement;
+
+/* Returns the block that it has become part of. */
+rt_allocation *rt_heap_put(rt_allocation *block, rt_free_set *set, uint64_t ticket);
+/* Makes idle the blocks of `set` whose ticket is at most `done`. */
+void rt_heap_settle(rt_heap *heap, rt_free_set *set, uint64_t done);
+
+/* The smallest single block that is large enough, or NULL. */
+rt_allocation *rt_heap_best_fit(rt_heap *heap, const rt_request *request);
+/* For a request that no single block serves. */
+rt_placement rt_heap_place(rt_heap *heap, const rt_request *request);
+/* Gets the placement's new memory from the device, and updates it. */
+infiniStatus_t rt_heap_grow(rt_heap *heap, const rt_request *request, rt_placement *placement);
+/* Makes one block of the `extent` free bytes that start at `first`, and takes it out. */
+infiniStatus_t rt_heap_take(rt_allocation *first, size_t extent);
+
+/* Gives at least `bytes` of idle memory back if it can, but none of the `kept_bytes` at `kept`.
+ * Returns how much it gave. */
+size_t rt_heap_release(rt_heap *heap, size_t bytes, uintptr_t kept, size_t kept_bytes);
+/* The longest run of free blocks that includes one of `set`, whoever may use them. */
+size_t rt_heap_longest_run(rt_heap *heap, rt_free_set *set);
+
+static inline bool rt_heap_is_virtual(const rt_heap *heap) { return heap->device->ops.map != NULL; }
+
+#endif

@@ -1,0 +1,242 @@
+/* Getting the heap's memory from the device, and giving it back. */
+#include <stdlib.h>
+
+#include "memory/pool/block.h"
+
+enum {
+    /* Memory goes back one mapping at a time, so a long one is cheap to make but easy to pin. */
+    MOST_GRANULES_PER_MAPPING = 16,
+    LEAST_GROWING_BLOCK = 16 << 20,
+    SMALL_REGION_BYTES = 256 << 20
+};
+
+static const size_t LEAST_LARGE_REGION = (size_t)1 << 30;
+static const size_t MOST_LARGE_REGION = (size_t)256 << 30;
+
+static void count_reserved(rt_heap *heap, const rt_region *region, ptrdiff_t bytes) {
+    heap->reserved_bytes += (size_t)bytes;
+    heap->small_reserved_bytes += region->small ? (size_t)bytes : 0;
+}
+
+static void return_region(rt_heap *heap, void *base, size_t size) {
+    if (rt_heap_is_virtual(heap)) {
+        RT_CALL(heap->device, address_free, base, size);
+    } else {
+        RT_CALL(heap->device, free, base);
+    }
+}
+
+/* Asks for `*size` bytes, and for fewer, down to `least`, while the device refuses. */
+static infiniStatus_t obtain_region(rt_heap *heap, size_t least, size_t *size, void **base) {
+    for (;;) {
+        infiniStatus_t status = rt_heap_is_virtual(heap)
+                                    ? RT_CALL(heap->device, address_reserve, *size, base)
+                                    : RT_CALL(heap->device, allocate, *size, base);
+        if (status != INFINI_STATUS_OUT_OF_MEMORY || *size == least) {
+            return status;
+        }
+        size_t granule = rt_heap_granule(heap);
+        *size = rt_heap_is_virtual(heap) ? RT_MAX(least, *size / 4 / granule * granule) : least;
+    }
+}
+
+static infiniStatus_t add_region(rt_heap *heap, const rt_request *request, size_t size,
+                                 rt_allocation **whole) {
+    size_t granule = rt_heap_granule(heap);
+    size_t least = request->extent;
+    bool is_virtual = rt_heap_is_virtual(heap);
+    if (is_virtual) {
+        size_t roomy = RT_MAX(heap->device->properties.total_bytes * 2, LEAST_LARGE_REGION);
+        roomy =
+            rt_request_is_small(request) ? SMALL_REGION_BYTES : RT_MIN(roomy, MOST_LARGE_REGION);
+        least = size;
+        size = RT_MAX(least, rt_round_up(roomy, granule));
+    }
+    void *base = NULL;
+    RT_TRY(obtain_region(heap, least, &size, &base));
+    rt_region *region = calloc(1, sizeof *region + (is_virtual ? size / granule : 0));
+    rt_allocation *block = NULL;
+    infiniStatus_t status =
+        region ? rt_record_add(heap->device, base, size, &block) : rt_fail_no_memory();
+    if (status != RT_OK) {
+        return_region(heap, base, size);
+        free(region);
+        return status;
+    }
+    *whole = block;
+    region->base = (uintptr_t)base;
+    region->small = rt_request_is_small(request);
+    block->region = region;
+    block->before = block->after = NULL;
+    rt_block_enlist(block, is_virtual ? &heap->holes : &heap->idle, 0);
+    count_reserved(heap, region, is_virtual ? 0 : (ptrdiff_t)size);
+    return RT_OK;
+}
+
+/* Maps the first `count` granules of the hole, which become an idle block as far as that works. */
+static infiniStatus_t fill_hole(rt_heap *heap, rt_allocation *hole, size_t count) {
+    size_t granule = rt_heap_granule(heap);
+    size_t step = RT_MIN(RT_MAX(count / 8, 1), MOST_GRANULES_PER_MAPPING);
+    rt_region *region = hole->region;
+    while (count) {
+        size_t length = RT_MIN(step, count);
+        uintptr_t base = rt_record_base(hole);
+        if (!rt_block_delist_front(hole, length * granule)) {
+            return rt_fail_no_memory();
+        }
+        infiniStatus_t status = RT_CALL(heap->device, map, (void *)base, length * granule);
+        if (status != RT_OK) {
+            rt_heap_put(hole, &heap->holes, 0);
+            return status;
+        }
+        region->mapping_length[(base - region->base) / granule] = (uint8_t)length;
+        count_reserved(heap, region, (ptrdiff_t)(length * granule));
+        hole = rt_heap_put(hole, &heap->idle, 0)->after;
+        count -= length;
+    }
+    return RT_OK;
+}
+
+/* A block a little larger than the one before it is likely its successor, as with a cache that
+ * grows by copying. With a gap between them each can grow in place when its turn comes. */
+static bool outgrows(const rt_request *request, const rt_allocation *before) {
+    size_t extent = before && !before->set ? rt_record_extent(before) : 0;
+    return extent >= LEAST_GROWING_BLOCK && extent < request->extent &&
+           request->extent <= extent + extent / 4;
+}
+
+/* Returns the hole where the block should start instead, or NULL. */
+static rt_allocation *leave_gap(rt_heap *heap, const rt_request *request, rt_placement placement) {
+    size_t whole = rt_round_up(request->extent, rt_heap_granule(heap));
+    rt_allocation *first = placement.first;
+    rt_allocation *hole = first->set == &heap->holes ? first : first->after;
+    if (!outgrows(request, first->before) || whole - placement.new_bytes > rt_heap_granule(heap) ||
+        hole->set != &heap->holes || rt_record_extent(hole) < 8 * whole ||
+        !rt_block_delist_front(hole, 2 * whole)) {
+        return NULL;
+    }
+    rt_block_enlist(hole, &heap->holes, 0);
+    return hole->after;
+}
+
+infiniStatus_t rt_heap_grow(rt_heap *heap, const rt_request *request, rt_placement *placement) {
+    rt_allocation *first = placement->first;
+    if (first) {
+        rt_allocation *later = leave_gap(heap, request, *placement);
+        first = later ? later : first;
+    } else {
+        RT_TRY(add_region(heap, request, placement->new_bytes, &first));
+    }
+    /* Blocks merge as holes fill, so they are found by address. */
+    size_t granule = rt_heap_granule(heap);
+    uintptr_t start = rt_record_base(first);
+    uintptr_t end = start + request->extent;
+    for (uintptr_t at = start; at < end;) {
+        rt_allocation *block = rt_record_find((void *)at);
+        at = RT_MIN(rt_block_end(block), end);
+        if (block->set == &heap->holes) {
+            RT_TRY(fill_hole(heap, block, (at - rt_record_base(block) + granule - 1) / granule));
+        }
+    }
+    *placement = (rt_placement){rt_record_find((void *)start), 0};
+    return RT_OK;
+}
+
+static bool is_whole_region(const rt_allocation *block) { return !block->before && !block->after; }
+
+static size_t remove_region(rt_heap *heap, rt_allocation *block) {
+    rt_region *region = block->region;
+    size_t size = rt_record_extent(block);
+    size_t memory = block->set == &heap->holes ? 0 : size;
+    rt_block_delist(block);
+    rt_record_remove(block);
+    return_region(heap, (void *)region->base, size);
+    count_reserved(heap, region, -(ptrdiff_t)memory);
+    free(region);
+    return memory;
+}
+
+/* Turns one mapping inside the idle block into a hole. The block survives unless it starts there.
+ */
+static bool unmap_inside(rt_heap *heap, rt_allocation *block, uintptr_t base, size_t size) {
+    if (base > rt_record_base(block)) {
+        rt_block_delist(block);
+        rt_allocation *tail = rt_block_split(block, base - rt_record_base(block));
+        rt_block_enlist(block, &heap->idle, 0);
+        if (!tail) {
+            return false;
+        }
+        rt_block_enlist(block = tail, &heap->idle, 0);
+    }
+    if (!rt_block_delist_front(block, size)) {
+        rt_block_delist(block);
+        rt_heap_put(block, &heap->idle, 0);
+        return false;
+    }
+    /* After a failure the memory may be gone or not. Mapping it again fails harmlessly if not. */
+    bool unmapped = RT_CALL(heap->device, unmap, (void *)base, size) == RT_OK ||
+                    RT_CALL(heap->device, map, (void *)base, size) == INFINI_STATUS_OUT_OF_MEMORY;
+    rt_heap_put(block, unmapped ? &heap->holes : &heap->idle, 0);
+    return unmapped;
+}
+
+/* Works from the block's end to `floor`, so that holes gather at the ends of regions. */
+static size_t unmap_block(rt_heap *heap, rt_allocation *block, uintptr_t floor, size_t bytes) {
+    size_t granule = rt_heap_granule(heap);
+    rt_region *region = block->region;
+    size_t first = (floor - region->base + granule - 1) / granule;
+    size_t end = (rt_block_end(block) - region->base) / granule;
+    size_t released = 0;
+    for (size_t index = end; index > first && released < bytes;) {
+        size_t length = region->mapping_length[--index];
+        if (length == 0 || index + length > end) {
+            continue;
+        }
+        if (!unmap_inside(heap, block, region->base + index * granule, length * granule)) {
+            break;
+        }
+        region->mapping_length[index] = 0;
+        count_reserved(heap, region, -(ptrdiff_t)(length * granule));
+        released += length * granule;
+    }
+    return released;
+}
+
+/* Small fragments go first, as the least likely to serve a request. */
+static size_t release_from(rt_heap *heap, rt_tree *idle, size_t bytes, uintptr_t kept,
+                           uintptr_t kept_end) {
+    size_t released = 0;
+    size_t extent = rt_heap_is_virtual(heap) ? rt_heap_granule(heap) : 0;
+    uintptr_t base = 0;
+    for (rt_allocation *block = NULL;
+         released < bytes && (block = rt_block_at_least(idle, extent, base + 1));) {
+        extent = rt_record_extent(block);
+        base = rt_record_base(block);
+        uintptr_t floor = base < kept_end && kept < base + extent ? kept_end : base;
+        if (rt_heap_is_virtual(heap)) {
+            released += unmap_block(heap, block, floor, bytes - released);
+        } else if (floor == base && is_whole_region(block)) {
+            released += remove_region(heap, block);
+        }
+    }
+    return released;
+}
+
+size_t rt_heap_release(rt_heap *heap, size_t bytes, uintptr_t kept, size_t kept_bytes) {
+    size_t released = 0;
+    for (int small = 0; small < 2; small++) {
+        if (released < bytes) {
+            released += release_from(heap, &heap->idle.by_size[small], bytes - released, kept,
+                                     kept + kept_bytes);
+        }
+        rt_tree *holes = &heap->holes.by_size[small];
+        for (rt_allocation *hole = rt_block_at_least(holes, 0, 0), *next = NULL; hole;
+             hole = next) {
+            next = rt_block_next_by_size(holes, hole);
+            if (kept_bytes == 0 && is_whole_region(hole)) {
+                remove_region(heap, hole);
+            }
+        }
+    }
+    return released;
+}

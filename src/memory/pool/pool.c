@@ -1,0 +1,266 @@
+/* A device's pool as a whole: its figures, trimming, and fork. */
+#include <stdlib.h>
+
+#include "memory/pool/device_pool.h"
+#include "runtime/entry.h"
+#include "runtime/gate.h"
+#include "trace/trace.h"
+
+#define NEW_POOL(owner)                                                                            \
+    {                                                                                              \
+        .epoch = 1, .release_threshold = SIZE_MAX, .lock = PTHREAD_MUTEX_INITIALIZER,              \
+        .heap.device = (owner)                                                                     \
+    }
+
+rt_pool rt_cpu_pool = NEW_POOL(&rt_cpu);
+static bool has_forked;
+
+static void lock_for_fork(void) {
+    pthread_mutex_lock(&rt_cpu_pool.lock);
+    for (rt_stream_cache *cache = rt_cpu_pool.caches; cache; cache = cache->next) {
+        rt_cache_lock(cache);
+    }
+    rt_registry_lock();
+}
+
+static void unlock_after_fork(void) {
+    rt_registry_unlock();
+    for (rt_stream_cache *cache = rt_cpu_pool.caches; cache; cache = cache->next) {
+        rt_cache_unlock(cache);
+    }
+    pthread_mutex_unlock(&rt_cpu_pool.lock);
+}
+
+/* The parent's work does not run in the child, so every free so far has finished. */
+static void restart_in_child(void) {
+    has_forked = true;
+    rt_cpu_pool.done = atomic_fetch_add(&rt_cpu_pool.epoch, 1);
+    for (rt_stream_cache *cache = rt_cpu_pool.caches; cache; cache = cache->next) {
+        pthread_mutex_init(&cache->fence_lock, NULL);
+        cache->fence_ticket = 0;
+    }
+    unlock_after_fork();
+}
+
+__attribute__((constructor)) static void guard_fork(void) {
+    pthread_atfork(lock_for_fork, unlock_after_fork, restart_in_child);
+}
+
+infiniStatus_t rt_pool_check_process(rt_device *device) {
+    return has_forked ? RT_ON_DEVICE(device, RT_OK) : RT_OK;
+}
+
+infiniStatus_t rt_pool_of(rt_device *device, rt_pool **pool) {
+    RT_TRY(rt_pool_check_process(device));
+    *pool = rt_pool_if_any(device);
+    if (*pool) {
+        return RT_OK;
+    }
+    rt_pool *made = aligned_alloc(_Alignof(rt_pool), sizeof *made);
+    if (!made) {
+        return rt_fail_no_memory();
+    }
+    *made = (rt_pool)NEW_POOL(device);
+    if (atomic_compare_exchange_strong(&device->pool, pool, made)) {
+        *pool = made;
+    } else {
+        free(made);
+    }
+    return RT_OK;
+}
+
+static size_t reserved_bytes(rt_pool *pool) {
+    return pool->heap.reserved_bytes + pool->arena_bytes;
+}
+
+static size_t live_bytes(const rt_pool *pool) { return (size_t)RT_MAX(pool->live_bytes, 0); }
+
+static size_t cached_bytes(rt_pool *pool) {
+    size_t used = live_bytes(pool) + pool->held_bytes;
+    size_t reserved = pool->heap.reserved_bytes;
+    return reserved > used ? reserved - used : 0;
+}
+
+void rt_pool_count_live(rt_pool *pool, ptrdiff_t bytes) {
+    pool->live_bytes += bytes;
+    /* Frees that other caches have yet to report could make it seem more than there is. */
+    ptrdiff_t live = RT_MIN(pool->live_bytes, (ptrdiff_t)pool->heap.reserved_bytes);
+    pool->peak_live_bytes = RT_MAX(pool->peak_live_bytes, live);
+}
+
+void rt_pool_count_reserved(rt_pool *pool) {
+    size_t reserved = reserved_bytes(pool);
+    pool->peak_reserved_bytes = RT_MAX(pool->peak_reserved_bytes, reserved);
+}
+
+void rt_pool_unlock(rt_pool *pool) {
+    size_t live = live_bytes(pool);
+    pthread_mutex_unlock(&pool->lock);
+    if (RT_UNLIKELY(rt_tracing)) {
+        rt_trace_pool(pool->heap.device->name, live, reserved_bytes(pool));
+    }
+}
+
+void rt_pool_count_caches(rt_pool *pool) {
+    for (rt_stream_cache *cache = pool->caches; cache; cache = cache->next) {
+        rt_cache_count(pool, cache);
+    }
+}
+
+void rt_pool_gather(rt_pool *pool) {
+    for (rt_stream_cache *cache = pool->caches; cache; cache = cache->next) {
+        rt_cache_flush(pool, cache);
+        rt_cache_settle(pool, cache);
+    }
+}
+
+void rt_pool_probe(rt_pool *pool, bool wait) {
+    for (rt_stream_cache *cache = pool->caches; cache; cache = cache->next) {
+        rt_cache_probe(pool, cache, wait);
+    }
+}
+
+/* During a capture it keeps everything: a vendor's free may wait for the whole device. */
+static void trim(rt_pool *pool, size_t keep_bytes) {
+    rt_device *device = pool->heap.device;
+    if (!rt_quiet_begin(device)) {
+        return;
+    }
+    pthread_mutex_lock(&pool->lock);
+    rt_pool_count_caches(pool);
+    if (keep_bytes == 0 || cached_bytes(pool) > keep_bytes) {
+        rt_pool_gather(pool);
+        size_t cached = cached_bytes(pool);
+        rt_heap_release(&pool->heap, cached - RT_MIN(cached, keep_bytes), 0, 0);
+    }
+    rt_pool_unlock(pool);
+    rt_quiet_end(device);
+}
+
+static void trim_with_host_memory(rt_pool *pool, size_t keep_bytes) {
+    rt_cleanup_poll(pool->heap.device, true);
+    rt_pool_probe(pool, false);
+    trim(pool, keep_bytes);
+    if (rt_quiet_begin(pool->heap.device)) {
+        rt_staging_trim(pool, keep_bytes);
+        size_t staging_bytes = pool->staging.bytes;
+        rt_pinned_trim(pool, keep_bytes - RT_MIN(keep_bytes, staging_bytes));
+        rt_quiet_end(pool->heap.device);
+    }
+}
+
+void rt_pool_reclaim(rt_pool *pool, bool drain) {
+    rt_device *device = pool->heap.device;
+    if (drain && !rt_inside_queued_work() && rt_quiet_begin(device)) {
+        rt_pool_mark mark = rt_pool_mark_frees(device, NULL);
+        if (rt_device_drain(device) == RT_OK) {
+            rt_pool_reached(device, mark);
+        }
+        rt_quiet_end(device);
+    }
+    rt_pool_probe(pool, true);
+    trim_with_host_memory(pool, 0);
+}
+
+void rt_pool_make_room(rt_device *device) {
+    rt_pool *pool = NULL;
+    if (rt_pool_of(device, &pool) == RT_OK) {
+        rt_pool_reclaim(pool, true);
+    }
+}
+
+void rt_pool_synchronized(rt_device *device, rt_pool_mark mark) {
+    rt_pool *pool = rt_pool_if_any(device);
+    rt_pool_reached(device, mark);
+    if (pool && pool->release_threshold != SIZE_MAX) {
+        trim(pool, pool->release_threshold);
+    }
+}
+
+void rt_pool_stream_retired(rt_stream *stream) {
+    rt_pool *pool = NULL;
+    if (stream->cache && rt_pool_of(stream->device, &pool) == RT_OK) {
+        pthread_mutex_lock(&pool->lock);
+        rt_cache_flush(pool, stream->cache);
+        pthread_mutex_unlock(&pool->lock);
+    }
+}
+
+void rt_pool_count_arena(rt_device *device, ptrdiff_t bytes) {
+    rt_pool *pool = NULL;
+    if (rt_pool_of(device, &pool) == RT_OK) {
+        pthread_mutex_lock(&pool->lock);
+        /* Growth goes uncounted if there was no memory for the pool itself. */
+        pool->arena_bytes = (size_t)RT_MAX((ptrdiff_t)pool->arena_bytes + bytes, 0);
+        rt_pool_count_reserved(pool);
+        rt_pool_unlock(pool);
+    }
+}
+
+size_t rt_pool_reserved_bytes(rt_device *device) {
+    rt_pool *pool = rt_pool_if_any(device);
+    return pool ? reserved_bytes(pool) : 0;
+}
+
+static infinirtMemPoolStats_t read_stats(rt_pool *pool) {
+    infinirtMemPoolStats_t stats = {.struct_size = sizeof stats};
+    stats.cached_host_bytes = pool->pinned.bytes + pool->staging.bytes;
+    pthread_mutex_lock(&pool->lock);
+    rt_pool_gather(pool);
+    stats.live_bytes = live_bytes(pool);
+    stats.cached_bytes = cached_bytes(pool);
+    stats.graph_held_bytes = pool->held_bytes + pool->arena_bytes;
+    stats.reserved_bytes = reserved_bytes(pool);
+    stats.peak_live_bytes = (size_t)pool->peak_live_bytes;
+    stats.peak_reserved_bytes = RT_MAX(pool->peak_reserved_bytes, stats.reserved_bytes);
+    stats.largest_free_bytes = rt_heap_longest_run(&pool->heap, &pool->heap.idle);
+    for (rt_stream_cache *cache = pool->caches; cache; cache = cache->next) {
+        size_t longest = rt_heap_longest_run(&pool->heap, &cache->pending);
+        stats.largest_free_bytes = RT_MAX(stats.largest_free_bytes, longest);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return stats;
+}
+
+infiniStatus_t rt_pool_fail_no_room(rt_device *device, size_t size) {
+    rt_pool *pool = rt_pool_if_any(device);
+    infinirtMemPoolStats_t stats = pool ? read_stats(pool) : (infinirtMemPoolStats_t){0};
+    return rt_fail_on(device, INFINI_STATUS_OUT_OF_MEMORY,
+                      "out of memory for %zu bytes, with %zu live, %zu cached, %zu graph-held and "
+                      "%zu largest-free bytes in the pool: %s",
+                      size, stats.live_bytes, stats.cached_bytes, stats.graph_held_bytes,
+                      stats.largest_free_bytes, rt_error_text());
+}
+
+static infiniStatus_t get_stats(infinirtMemPoolStats_t *stats) {
+    RT_REQUIRE_POINTER(stats);
+    rt_pool *pool = NULL;
+    RT_TRY(rt_pool_of(rt_current_device(), &pool));
+    rt_cleanup_poll(pool->heap.device, false);
+    infinirtMemPoolStats_t value = read_stats(pool);
+    return rt_fill_sized(stats, &value, sizeof value);
+}
+
+static infiniStatus_t trim_current(size_t keep_bytes) {
+    rt_pool *pool = NULL;
+    RT_TRY(rt_pool_of(rt_current_device(), &pool));
+    trim_with_host_memory(pool, keep_bytes);
+    return RT_OK;
+}
+
+static infiniStatus_t set_release_threshold(size_t keep_bytes) {
+    rt_pool *pool = NULL;
+    RT_TRY(rt_pool_of(rt_current_device(), &pool));
+    pool->release_threshold = keep_bytes;
+    return RT_OK;
+}
+
+infiniStatus_t infinirtMemPoolGetStats(infinirtMemPoolStats_t *stats) {
+    RT_ENTRY(get_stats(stats));
+}
+
+infiniStatus_t infinirtMemPoolTrim(size_t keep_bytes) { RT_ENTRY(trim_current(keep_bytes)); }
+
+infiniStatus_t infinirtMemPoolSetReleaseThreshold(size_t keep_bytes) {
+    RT_ENTRY(set_release_threshold(keep_bytes));
+}
