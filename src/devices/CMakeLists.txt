@@ -1,3 +1,8 @@
+option(INFINIRT_BUILTIN_PLUGINS "Also link the plugins into libinfinirt.so" OFF)
+if(INFINIRT_BUILTIN_PLUGINS)
+  include(${PROJECT_SOURCE_DIR}/cmake/BuiltinPlugins.cmake)
+endif()
+
 # Code that several plugins link. Each gets its own hidden copy, and so its own state.
 function(plugin_part target type)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
@@ -27,6 +32,7 @@ function(infinirt_plugin name)
     set(arg_PREFIX ${PROJECT_BINARY_DIR})
     install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/infinirt)
     add_dependencies(infinirt_plugins ${target})
+    set_property(GLOBAL APPEND PROPERTY INFINIRT_PLUGINS ${name})
   endif()
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${name} C_VISIBILITY_PRESET hidden
                         LIBRARY_OUTPUT_DIRECTORY ${arg_PREFIX}/lib/infinirt)
@@ -49,4 +55,8 @@ set_target_properties(infinirt_cudart PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:$
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/opencl/CMakeLists.txt)
   add_subdirectory(opencl)
+endif()
+
+if(INFINIRT_BUILTIN_PLUGINS)
+  infinirt_build_in_plugins()
 endif()

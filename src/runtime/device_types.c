@@ -1,14 +1,13 @@
 #include "runtime/device_types.h"
 
 #include <dirent.h>
-#include <dlfcn.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/fork.h"
 #include "base/settings.h"
 #include "base/text.h"
 #include "runtime/entry.h"
+#include "runtime/plugin_folders.h"
 
 static const struct {
     infiniDevice_t number;
@@ -35,34 +34,11 @@ static rt_device_type *custom_types; /* in the order of their names */
 static atomic_bool has_scanned;
 RT_GLOBAL_MUTEX(scan_mutex);
 
-/* Resolved at load, because a relative path means something else after chdir. */
-static char library_folder[PATH_MAX];
-
 __attribute__((constructor)) static void set_up_types(void) {
     for (size_t i = 0; i < RT_COUNT(known_names); i++) {
         known_types[i].number = known_names[i].number;
         memcpy(known_types[i].name, known_names[i].name, strlen(known_names[i].name));
     }
-    Dl_info self;
-    char *slash = NULL;
-    if (dladdr(known_names, &self) && realpath(self.dli_fname, library_folder)) {
-        slash = strrchr(library_folder, '/');
-    }
-    *(slash ? slash : library_folder) = '\0';
-}
-
-bool rt_plugin_folder(size_t index, char folder[PATH_MAX]) {
-    const char *root = rt_settings.root;
-    if (!root) {
-        return index == 0 && library_folder[0] &&
-               snprintf(folder, PATH_MAX, "%s/infinirt", library_folder) < PATH_MAX;
-    }
-    int length = (int)strlen(root);
-    while (length && root[length - 1] == '/') {
-        length--;
-    }
-    return index < 2 && snprintf(folder, PATH_MAX, "%.*s/%s/infinirt", length, root,
-                                 index ? "lib64" : "lib") < PATH_MAX;
 }
 
 static rt_device_type *known_type_named(rt_span name) {
@@ -104,8 +80,8 @@ static infiniStatus_t add_custom_type(const char *file) {
 static infiniStatus_t scan_folders(void) {
     infiniStatus_t status = RT_OK;
     char folder[PATH_MAX];
-    for (size_t i = 0; status == RT_OK && rt_plugin_folder(i, folder); i++) {
-        DIR *directory = opendir(folder);
+    for (size_t i = 0; status == RT_OK && i < RT_PLUGIN_FOLDERS; i++) {
+        DIR *directory = rt_plugin_folder(i, folder) ? opendir(folder) : NULL;
         if (directory) {
             for (struct dirent *entry; status == RT_OK && (entry = readdir(directory));) {
                 status = add_custom_type(entry->d_name);
@@ -162,23 +138,30 @@ static infiniStatus_t find_named(rt_span name, rt_device_type **type) {
                    (int)name.length, name.start);
 }
 
+infiniStatus_t rt_type_check_allowed_names(void) {
+    const char *list = rt_settings.devices;
+    for (rt_span word; list && (word = rt_next_word(&list)).length;) {
+        rt_device_type *named = NULL;
+        infiniStatus_t status = find_named(word, &named);
+        RT_REQUIRE(status != INFINI_STATUS_DEVICE_TYPE_NOT_SUPPORTED, INFINI_STATUS_BAD_PARAM,
+                   "INFINI_RT_DEVICES is \"%s\", and %s; expected names such as cpu,nvidia",
+                   rt_settings.devices, rt_error_text());
+        RT_TRY(status);
+    }
+    return RT_OK;
+}
+
 infiniStatus_t rt_type_require_allowed(const rt_device_type *type) {
     const char *list = rt_settings.devices;
     if (!list || type->number == INFINI_DEVICE_CPU) {
         return RT_OK;
     }
-    rt_span unknown = {NULL, 0};
     for (rt_span word; (word = rt_next_word(&list)).length;) {
         rt_device_type *named = NULL;
-        if (find_named(word, &named) != RT_OK) {
-            unknown = word;
-        } else if (named == type) {
+        if (find_named(word, &named) == RT_OK && named == type) {
             return RT_OK;
         }
     }
-    RT_REQUIRE(!unknown.length, INFINI_STATUS_DEVICE_TYPE_NOT_SUPPORTED,
-               "INFINI_RT_DEVICES=%s leaves it out, and no device type is named \"%.*s\"",
-               rt_settings.devices, (int)unknown.length, unknown.start);
     return rt_fail(INFINI_STATUS_DEVICE_TYPE_NOT_SUPPORTED, "INFINI_RT_DEVICES=%s leaves it out",
                    rt_settings.devices);
 }

@@ -1,8 +1,6 @@
-/* The names and numbers of device types, and the folders where their plugins are looked for. */
+/* The names and numbers of device types. */
 #ifndef RT_DEVICE_TYPES_H
 #define RT_DEVICE_TYPES_H
-
-#include <limits.h>
 
 #include "runtime/loader.h"
 
@@ -12,7 +10,8 @@ infiniStatus_t rt_type_find(infiniDevice_t number, rt_device_type **type);
 /* Fails, with the reason, if INFINI_RT_DEVICES leaves the type out. */
 infiniStatus_t rt_type_require_allowed(const rt_device_type *type);
 
-/* Writes the `index`th plugin folder, and returns false past the last. */
-bool rt_plugin_folder(size_t index, char folder[PATH_MAX]);
+/* Fails if INFINI_RT_DEVICES has a name that no type has: a slip would hide the GPU that was meant.
+ */
+infiniStatus_t rt_type_check_allowed_names(void);
 
 #endif

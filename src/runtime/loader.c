@@ -9,8 +9,10 @@
 #include "base/fork.h"
 #include "base/log.h"
 #include "devices/cpu/cpu.h"
+#include "runtime/builtin_plugins.h"
 #include "runtime/device_types.h"
 #include "runtime/gate.h"
+#include "runtime/plugin_folders.h"
 #include "runtime/plugin_table.h"
 
 /* Not held across fork: vendors' libraries fork helpers while they start. */
@@ -43,34 +45,49 @@ RT_PRINTF(2) static infiniStatus_t plugin_fail(infiniStatus_t status, const char
 
 static const infinirtHost_t host = {sizeof host, INFINIRT_PLUGIN_ABI, plugin_fail, note};
 
-/* A plugin is never closed, even a refused one: its vendor may have registered exit handlers. */
-static infiniStatus_t open_plugin(const char *path, rt_device_type *type) {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    RT_REQUIRE(library, INFINI_STATUS_DEVICE_TYPE_NOT_SUPPORTED, "%s", dlerror());
-    __typeof__(infinirtPluginInit) *init = NULL;
-    *(void **)&init = dlsym(library, "infinirtPluginInit");
-    RT_REQUIRE(init, INFINI_STATUS_DEVICE_TYPE_NOT_SUPPORTED, "it has no infinirtPluginInit");
+static infiniStatus_t start_plugin(rt_plugin_init *init, rt_device_type *type) {
     const infinirtPlugin_t *table = NULL;
     rt_error_set("its infinirtPluginInit failed, and gave no reason");
     RT_TRY(init(&host, &table));
     return rt_plugin_table_copy(table, &type->ops);
 }
 
+/* A plugin is never closed, even a refused one: its vendor may have registered exit handlers. */
+static infiniStatus_t open_plugin(const char *path, rt_device_type *type) {
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    RT_REQUIRE(library, INFINI_STATUS_DEVICE_TYPE_NOT_SUPPORTED, "%s", dlerror());
+    rt_plugin_init *init = NULL;
+    *(void **)&init = dlsym(library, "infinirtPluginInit");
+    RT_REQUIRE(init, INFINI_STATUS_DEVICE_TYPE_NOT_SUPPORTED, "it has no infinirtPluginInit");
+    return start_plugin(init, type);
+}
+
+/* A file that fails is not replaced by another installation's, nor by the built-in plugin: whoever
+ * put it there must hear why. Only a root's lib64 still follows its lib. */
 static infiniStatus_t search_for_plugin(rt_device_type *type) {
     infiniStatus_t status = rt_fail(INFINI_STATUS_DEVICE_TYPE_NOT_SUPPORTED, "it has no plugin");
-    char folder[PATH_MAX];
-    for (size_t i = 0; rt_plugin_folder(i, folder); i++) {
-        char path[PATH_MAX + RT_TYPE_NAME_CAPACITY + 4];
+    bool has_file = false;
+    for (size_t i = 0; i < (has_file ? RT_ROOT_FOLDERS : RT_PLUGIN_FOLDERS); i++) {
+        char folder[PATH_MAX], path[PATH_MAX + RT_TYPE_NAME_CAPACITY + 4];
+        if (!rt_plugin_folder(i, folder)) {
+            continue;
+        }
         snprintf(path, sizeof path, "%s/%s.so", folder, type->name);
         if (access(path, F_OK) != 0) {
             note("%s: %m", path);
             continue;
         }
+        has_file = true;
         status = open_plugin(path, type);
         note("%s: %s", path, status == RT_OK ? "loaded" : rt_error_text());
         if (status == RT_OK || status == INFINI_STATUS_OUT_OF_MEMORY) {
             break;
         }
+    }
+    rt_plugin_init *built_in = has_file ? NULL : rt_builtin_plugin(type->name);
+    if (built_in) {
+        status = start_plugin(built_in, type);
+        note("the built-in plugin: %s", status == RT_OK ? "loaded" : rt_error_text());
     }
     return status;
 }
@@ -88,6 +105,7 @@ static infiniStatus_t count_devices(rt_device_type *type, int *count) {
 }
 
 static infiniStatus_t load(rt_device_type *type) {
+    RT_TRY(rt_type_check_allowed_names());
     rt_saved_error before;
     rt_error_save(&before);
     search_log[0] = '\0';

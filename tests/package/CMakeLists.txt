@@ -1,4 +1,5 @@
-set(routes pkg_config find_package root broken_root moved_lib64 packages fetch_content lone_file)
+set(routes pkg_config find_package root broken_root moved_lib64 packages fetch_content lone_file
+    other_root link_tree builtin_plugins)
 if(INFINIRT_BUILD_EXAMPLES)
   list(APPEND routes example)
 endif()

@@ -151,4 +151,74 @@ route_lone_file() {
     LD_LIBRARY_PATH=$work/wheel expect_run ./program "$work/wheel/infinirt"
 }
 
+# finds_metax WHERE COMMAND...: the tool reaches the simulated MetaX device through that plugin.
+finds_metax() {
+    MACA_PATH=$build/simulator/metax INFINI_RT_DEVICES=metax "${@:2}" info --verbose >output
+    grep -q '^metax:0 ' output || fail "no device: $(cat output)"
+    grep -qF "$1: loaded" output || fail "$1 was not used: $(cat output)"
+}
+
+# refuses_metax COMMAND...: a plugin file that is not a library is reported, and not replaced.
+refuses_metax() {
+    MACA_PATH=$build/simulator/metax INFINI_RT_DEVICES=metax "$@" info --verbose >output
+    grep -q 'metax.so: file too short' output || fail "no reason: $(cat output)"
+    ! grep -q '^metax:0 ' output || fail "another plugin took the broken one's place"
+}
+
+route_other_root() {
+    local tool=$build/bin/infinirt
+    mkdir -p root/lib/infinirt root/lib64/infinirt
+    export INFINI_RT_ROOT=$work/root
+    finds_metax "$(realpath "$build")/lib/infinirt/metax.so" "$tool"
+    touch root/lib/infinirt/metax.so
+    refuses_metax "$tool"
+    cp "$build/lib/infinirt/metax.so" root/lib64/infinirt
+    finds_metax "$work/root/lib64/infinirt/metax.so" "$tool"
+}
+
+# As build systems and caches lay files out: each is a link to a file with no neighbours.
+route_link_tree() {
+    mkdir -p store tree/infinirt
+    cp "$build/lib/libinfinirt.so" store/1
+    cp "$build/lib/infinirt/metax.so" store/2
+    ln -s ../store/1 tree/libinfinirt.so
+    ln -s ../../store/2 tree/infinirt/metax.so
+    local tool=$build/bin/infinirt
+    finds_metax "$work/tree/infinirt/metax.so" env "LD_LIBRARY_PATH=$work/tree" "$tool"
+    finds_metax "$work/tree/infinirt/metax.so" env LD_LIBRARY_PATH=tree "$tool"
+    mkdir store/infinirt
+    cp store/2 store/infinirt/metax.so
+    finds_metax "$work/store/infinirt/metax.so" env LD_LIBRARY_PATH=tree "$tool"
+}
+
+# The one file that a wheel copies, with every vendor in it.
+route_builtin_plugins() {
+    cmake -S "$source" -B builtin -DINFINIRT_BUILTIN_PLUGINS=ON -DBUILD_TESTING=OFF \
+        -DCMAKE_BUILD_TYPE=None >/dev/null
+    cmake --build builtin --target infinirt >/dev/null
+    mkdir wheel
+    cp builtin/lib/libinfinirt.so wheel
+    diff <(nm -Dj --defined-only wheel/libinfinirt.so) <(nm -Dj --defined-only "$build/lib/libinfinirt.so") ||
+        fail "the plugins changed the library's exports"
+    local tool=(env "LD_LIBRARY_PATH=$work/wheel" "$build/bin/infinirt") plugin
+
+    finds_metax 'the built-in plugin' "${tool[@]}"
+    for plugin in "$build"/lib/infinirt/*.so; do
+        INFINI_RT_DEVICES=$(basename "$plugin" .so) "${tool[@]}" info --verbose >output
+        grep -q 'the built-in plugin: ' output || fail "$plugin is not built in"
+    done
+    # Plugins with code in common must not have its state in common.
+    MACA_PATH=$build/simulator/metax MUSA_ROOT=$build/simulator/moore \
+        ASCEND_HOME_PATH=$build/simulator/ascend INFINI_RT_DEVICES=metax,moore,ascend \
+        "${tool[@]}" info >output
+    [ "$(grep -cE '^(metax|moore|ascend):0 ' output)" = 3 ] || fail "a vendor is missing: $(cat output)"
+    MUSA_ROOT=$build/simulator/moore "${tool[@]}" check moore --filter copy.,record.
+
+    mkdir wheel/infinirt
+    touch wheel/infinirt/metax.so
+    refuses_metax "${tool[@]}"
+    cp "$build/lib/infinirt/metax.so" wheel/infinirt
+    finds_metax "$work/wheel/infinirt/metax.so" "${tool[@]}"
+}
+
 "route_$route"

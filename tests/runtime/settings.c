@@ -64,7 +64,7 @@ TEST(root_without_an_installation_lists_the_paths_tried) {
 
 TEST(device_list_allows_what_it_names_and_shows_a_typo) {
     assert_says(select_with("INFINI_RT_DEVICES", "cpu", INFINI_DEVICE_ALI), "leaves it out");
-    assert_says(select_with("INFINI_RT_DEVICES", "cpu,nvida", INFINI_DEVICE_NVIDIA),
+    assert_says(select_with("INFINI_RT_DEVICES", "cpu,nvida", INFINI_DEVICE_CPU),
                 "no device type is named \"nvida\"");
     assert_null(strstr(select_with("INFINI_RT_DEVICES", " CPU , THead;", INFINI_DEVICE_ALI),
                        "leaves it out"));
