@@ -12,15 +12,13 @@
 #define INFINI_RT_H
 
 #include "rt/c_api.h"
+#include "rt/calls.h"
 
 /* From C++17 on, also InfiniRT's infini::rt, as a header-only layer over the C calls. */
 #if defined(__cplusplus) && __cplusplus >= 201703L
 extern "C++" {
 #include "rt/cpu/runtime_.h"
 #include "rt/cxx/operation.hpp"
-#if defined(ENABLE_NVIDIA_API) || defined(WITH_NVIDIA)
-#include "rt/nvidia/device_.h"
-#endif
 }
 #endif
 

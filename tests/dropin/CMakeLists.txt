@@ -25,3 +25,13 @@ habits_with(broken_plugin INFINI_RT_ROOT=${broken} EXPECTED_TYPE=cpu)
 
 infinirt_simulated_test(dropin_nvidia FRONTS nvidia SOURCES nvidia.cpp LIBRARIES simulator_nvidia)
 set_tests_properties(dropin_nvidia PROPERTIES LABELS native)
+
+add_test(NAME dropin_two_runtimes COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/two_runtimes.sh
+         ${CMAKE_C_COMPILER} ${CMAKE_CXX_COMPILER} $<TARGET_FILE:infinirt>)
+set_tests_properties(dropin_two_runtimes PROPERTIES LABELS compile TIMEOUT 120)
+infinirt_run_on_simulator(dropin_two_runtimes metax)
+
+# With the switches of two vendors there is no GPU to start on, so these tests of the CPU still pass.
+target_compile_definitions(test_dropin_cxx_runtime PRIVATE WITH_NVIDIA ENABLE_METAX_API)
+
+include(vendors.cmake)

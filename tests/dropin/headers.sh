@@ -34,9 +34,17 @@ done
 # With theirs on the include path, what is new in it survives ours coming first.
 compiles "$ours#include <infinirt.h>\nint mars = INFINI_DEVICE_MARS;" "${c[@]}" -I foreign
 
-# The including build's switches, and nothing else, enable a GPU for the C++ layer.
-enabled='static_assert(infini::rt::DeviceEnabled<infini::rt::Device::Type::kNvidia>::value);
-static_assert(infini::rt::DeviceEnabled<infini::rt::Device::Type::kThead>::value);
-static_assert(!infini::rt::DeviceEnabled<infini::rt::Device::Type::kMetax>::value);'
-compiles "$ours$enabled" "${cxx[@]}" -DENABLE_NVIDIA_API -DENABLE_ALI_API
-compiles "$ours#include <infini/rt/nvidia/device_.h>\n$enabled" "${cxx[@]}" -DWITH_NVIDIA -DENABLE_ALI_API
+# enables 'BITS' SOURCE SWITCH...: BITS has a digit for each device type, in Device::Type's order.
+enables() {
+    local checks='' type
+    for ((type = 0; type < ${#1}; type++)); do
+        checks+="static_assert(infini::rt::DeviceEnabled<infini::rt::Device::Type($type)>::value == ${1:type:1});\n"
+    done
+    compiles "$ours$2\n$checks" "${cxx[@]}" "${@:3}"
+}
+enables 1111111111 ''
+enables 1000000000 '' -DWITH_CPU
+enables 1000000000 '' -DENABLE_KUNLUN_API
+enables 1010101010 '' -DENABLE_{CAMBRICON,METAX,ILUVATAR,ALI}_API
+enables 1101010101 '' -DENABLE_{NVIDIA,ASCEND,MOORE,HYGON,MARS}_API
+enables 1100010000 '#include <infini/rt/moore/device_.h>' -DWITH_NVIDIA

@@ -17,7 +17,7 @@ static inline bool is_call_of(const char *call, const char *name) {
 static inline void assert_covers_exports(const char *const *calls, size_t call_count) {
     static const char without_status[] =
         " infinirtGetLastErrorMessage infinirtSetLastErrorMessage infinirtGetStatusName"
-        " infinirtGetVersion infinirtGetVariable ";
+        " infinirtGetVersion infinirtGetVariable infinirtGetCalls ";
     FILE *file = fopen(EXPORTS_PATH, "r");
     assert_non_null(file);
     size_t exported = 0, missing = 0;

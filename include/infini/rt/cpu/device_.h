@@ -1,2 +1,2 @@
 // The CPU is always enabled.
-#include "../cxx/device.hpp"
+#include "../cxx/switches.hpp"

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <tuple>
 
-#include "device.hpp"
+#include "switches.hpp"
 
 namespace infini::rt {
 
@@ -102,7 +102,7 @@ struct BFloat16 {
     float ToFloat() const { return detail::BitCast<float>(std::uint32_t{bits} << 16); }
 };
 
-// The C++ type of an element on a device. A vendor's data_type_.h puts in its own 16-bit floats.
+// The C++ type of an element on a device.
 template <Device::Type, DataType kType>
 struct TypeMap {
     using type = std::tuple_element_t<
@@ -110,6 +110,13 @@ struct TypeMap {
         std::tuple<std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
                    std::uint16_t, std::uint32_t, std::uint64_t, Float16, BFloat16, float, double>>;
 };
+
+// With this a vendor's data_type_.h puts in its own 16-bit floats.
+#define INFINI_RT_MAP_TYPE(device, data_type, native)                                              \
+    template <>                                                                                    \
+    struct TypeMap<Device::Type::device, DataType::data_type> {                                    \
+        using type = native;                                                                       \
+    }
 
 template <Device::Type kDevice, DataType kType>
 using TypeMapType = typename TypeMap<kDevice, kType>::type;

@@ -1,4 +1,4 @@
-// A device by type and index, and which types a build uses.
+// A device by type and index.
 #ifndef INFINI_RT_CXX_DEVICE_HPP
 #define INFINI_RT_CXX_DEVICE_HPP
 
@@ -82,42 +82,6 @@ class Device {
     Type type_;
     int index_;
 };
-
-// Whether the including build has operators for a device. One library serves every vendor, so the
-// build's own switches decide (InfiniCore's ENABLE_*_API, InfiniOps' WITH_NVIDIA), or else its
-// including <infini/rt/DEVICE/device_.h>.
-template <Device::Type>
-struct DeviceEnabled : std::false_type {};
-
-#define INFINI_RT_ENABLE_DEVICE(name)                                                              \
-    template <>                                                                                    \
-    struct DeviceEnabled<Device::Type::name> : std::true_type {}
-
-INFINI_RT_ENABLE_DEVICE(kCpu);
-#ifdef ENABLE_CAMBRICON_API
-INFINI_RT_ENABLE_DEVICE(kCambricon);
-#endif
-#ifdef ENABLE_ASCEND_API
-INFINI_RT_ENABLE_DEVICE(kAscend);
-#endif
-#ifdef ENABLE_METAX_API
-INFINI_RT_ENABLE_DEVICE(kMetax);
-#endif
-#ifdef ENABLE_MOORE_API
-INFINI_RT_ENABLE_DEVICE(kMoore);
-#endif
-#ifdef ENABLE_ILUVATAR_API
-INFINI_RT_ENABLE_DEVICE(kIluvatar);
-#endif
-#ifdef ENABLE_HYGON_API
-INFINI_RT_ENABLE_DEVICE(kHygon);
-#endif
-#ifdef ENABLE_ALI_API
-INFINI_RT_ENABLE_DEVICE(kThead);
-#endif
-#ifdef ENABLE_MARS_API
-INFINI_RT_ENABLE_DEVICE(kMars);
-#endif
 
 } // namespace infini::rt
 

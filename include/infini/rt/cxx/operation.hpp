@@ -76,8 +76,8 @@ infiniStatus_t LaunchOp(const char *name, std::uint32_t flags, const Buffers &bu
         const infinirtOp_t op = {name, detail::Invoke<std::decay_t<decltype(args)>>, release,
                                  flags};
         return detail::SelectedDevice::Run([&] {
-            return infinirtLaunchOp(&op, std::data(buffers), std::size(buffers), &args, sizeof args,
-                                    stream);
+            return detail::C().LaunchOp(&op, std::data(buffers), std::size(buffers), &args,
+                                        sizeof args, stream);
         });
     };
     if constexpr (std::is_trivially_copyable_v<Run> && alignof(Run) <= 16 &&

@@ -3,8 +3,8 @@
 #ifndef INFINI_RT_CXX_RUNTIME_HPP
 #define INFINI_RT_CXX_RUNTIME_HPP
 
-#include "../c_api.h"
-#include "device.hpp"
+#include "../calls.h"
+#include "switches.hpp"
 
 namespace infini::rt::runtime {
 
@@ -27,8 +27,11 @@ namespace infini::rt::detail {
 
 using runtime::Error;
 
+// The C calls, which another runtime in the process can't take the place of.
+inline const infinirtCalls_t &C() { return *infinirtGetCalls(); }
+
 inline Error Fail(Error status, const char *message) {
-    infinirtSetLastErrorMessage(message);
+    C().SetLastErrorMessage(message);
     return status;
 }
 
@@ -40,18 +43,27 @@ __attribute__((visibility("default"))) inline thread_local std::optional<infiniD
 
 // The device of `runtime::X`.
 struct SelectedDevice {
+    // A thread that has chosen nothing, in C or C++, has the program's only GPU type selected.
+    static std::optional<infiniDevice_t> Pending() {
+        if (pending_type) {
+            return pending_type;
+        }
+        const std::optional<infiniDevice_t> start = OnlyGpu();
+        return start && !C().SaveDevice() ? start : std::nullopt;
+    }
+
     static infiniDevice_t Type() {
         infiniDevice_t type = INFINI_DEVICE_CPU;
-        infinirtGetDevice(&type, nullptr);
-        return pending_type.value_or(type);
+        C().GetDevice(&type, nullptr);
+        return Pending().value_or(type);
     }
 
     template <typename Call>
     static Error Run(Call call) {
-        if (pending_type) {
-            infiniDevice_t type = *pending_type;
+        if (const std::optional<infiniDevice_t> pending = Pending()) {
+            infiniDevice_t type = *pending;
             int id = INFINIRT_VENDOR_CURRENT;
-            if (const Error status = infinirtExchangeDevice(&type, &id)) {
+            if (const Error status = C().ExchangeDevice(&type, &id)) {
                 return status;
             }
             pending_type.reset();
@@ -60,7 +72,7 @@ struct SelectedDevice {
     }
 
     static Error Set(int id) {
-        const Error status = infinirtSetDevice(Type(), id);
+        const Error status = C().SetDevice(Type(), id);
         if (status == INFINI_STATUS_SUCCESS) {
             pending_type.reset();
         }
@@ -71,11 +83,12 @@ struct SelectedDevice {
 // Runs `call` on a device, and leaves the thread's as it was.
 template <typename Call>
 Error OnDevice(infiniDevice_t type, int id, Call call) {
-    if (const Error status = infinirtExchangeDevice(&type, &id)) {
+    void *const saved = C().SaveDevice();
+    if (const Error status = C().ExchangeDevice(&type, &id)) {
         return status;
     }
     const Error status = call();
-    infinirtExchangeDevice(&type, &id);
+    C().RestoreDevice(saved);
     return status;
 }
 
@@ -93,7 +106,7 @@ struct FixedDevice {
         if (SelectedDevice::Type() == Type()) {
             return SelectedDevice::Set(id);
         }
-        return OnDevice(Type(), id, [id] { return infinirtSetDevice(Type(), id); });
+        return OnDevice(Type(), id, [id] { return C().SetDevice(Type(), id); });
     }
 };
 
@@ -119,86 +132,85 @@ struct Calls {
     static constexpr auto kStreamCaptureModeRelaxed = StreamCaptureMode::kStreamCaptureModeRelaxed;
 
     static Error SetDevice(int id) { return Where::Set(id); }
-    static Error GetDevice(int *id) { return Run(infinirtGetDevice, nullptr, id); }
-    static Error GetDeviceCount(int *count) { return infinirtGetDeviceCount(Where::Type(), count); }
-    static Error DeviceSynchronize() { return Run(infinirtDeviceSynchronize); }
+    static Error GetDevice(int *id) { return Run(C().GetDevice, nullptr, id); }
+    static Error GetDeviceCount(int *count) { return C().GetDeviceCount(Where::Type(), count); }
+    static Error DeviceSynchronize() { return Run(C().DeviceSynchronize); }
 
-    static Error Malloc(void **ptr, size_t size) { return Run(infinirtMalloc, ptr, size); }
-    static Error MallocHost(void **ptr, size_t size) { return Run(infinirtMallocHost, ptr, size); }
+    static Error Malloc(void **ptr, size_t size) { return Run(C().Malloc, ptr, size); }
+    static Error MallocHost(void **ptr, size_t size) { return Run(C().MallocHost, ptr, size); }
     static Error MallocAsync(void **ptr, size_t size, Stream stream) {
-        return Run(infinirtMallocAsync, ptr, size, stream);
+        return Run(C().MallocAsync, ptr, size, stream);
     }
-    static Error Free(void *ptr) { return infinirtFree(ptr); }
-    static Error FreeHost(void *ptr) { return infinirtFreeHost(ptr); }
-    static Error FreeAsync(void *ptr, Stream stream) { return Run(infinirtFreeAsync, ptr, stream); }
+    static Error Free(void *ptr) { return C().Free(ptr); }
+    static Error FreeHost(void *ptr) { return C().FreeHost(ptr); }
+    static Error FreeAsync(void *ptr, Stream stream) { return Run(C().FreeAsync, ptr, stream); }
     static Error MemGetInfo(size_t *free_bytes, size_t *total_bytes) {
         int id = 0;
         const Error status = GetDevice(&id);
-        return status ? status : infinirtGetMemInfo(Where::Type(), id, free_bytes, total_bytes);
+        return status ? status : C().GetMemInfo(Where::Type(), id, free_bytes, total_bytes);
     }
     static Error Memcpy(void *dst, const void *src, size_t size, MemcpyKind kind) {
-        return Run(infinirtMemcpy, dst, src, size, kind);
+        return Run(C().Memcpy, dst, src, size, kind);
     }
     static Error MemcpyAsync(void *dst, const void *src, size_t size, MemcpyKind kind,
                              Stream stream) {
-        return Run(infinirtMemcpyAsync, dst, src, size, kind, stream);
+        return Run(C().MemcpyAsync, dst, src, size, kind, stream);
     }
     static Error Memset(void *ptr, int value, size_t size) {
-        return Run(infinirtMemset, ptr, value, size);
+        return Run(C().Memset, ptr, value, size);
     }
     static Error MemsetAsync(void *ptr, int value, size_t size, Stream stream) {
-        return Run(infinirtMemsetAsync, ptr, value, size, stream);
+        return Run(C().MemsetAsync, ptr, value, size, stream);
     }
 
     static Error StreamCreate(Stream *stream) {
         infinirtStream_t made = nullptr;
-        const Error status = Run(infinirtStreamCreate, stream ? &made : nullptr);
+        const Error status = Run(C().StreamCreate, stream ? &made : nullptr);
         if (stream) {
             *stream = static_cast<Stream>(made);
         }
         return status;
     }
-    static Error StreamDestroy(Stream stream) { return infinirtStreamDestroy(stream); }
-    static Error StreamSynchronize(Stream stream) { return Run(infinirtStreamSynchronize, stream); }
+    static Error StreamDestroy(Stream stream) { return C().StreamDestroy(stream); }
+    static Error StreamSynchronize(Stream stream) { return Run(C().StreamSynchronize, stream); }
     static Error StreamWaitEvent(Stream stream, Event event, unsigned flags) {
         return flags ? Fail(INFINI_STATUS_BAD_PARAM, "StreamWaitEvent: the flags must be 0")
-                     : Run(infinirtStreamWaitEvent, stream, event);
+                     : Run(C().StreamWaitEvent, stream, event);
     }
 
-    static Error EventCreate(Event *event) { return Run(infinirtEventCreate, event); }
+    static Error EventCreate(Event *event) { return Run(C().EventCreate, event); }
     // The flags are CUDA's (1 blocking, 2 no timing), which infinirtEventFlags_t has swapped.
     static Error EventCreateWithFlags(Event *event, unsigned flags) {
         const unsigned swapped = (flags & ~3U) | (flags & 1) << 1 | (flags & 2) >> 1;
-        return Run(infinirtEventCreateWithFlags, event, swapped);
+        return Run(C().EventCreateWithFlags, event, swapped);
     }
     static Error EventRecord(Event event, Stream stream) {
-        return Run(infinirtEventRecord, event, stream);
+        return Run(C().EventRecord, event, stream);
     }
     static Error EventQuery(Event event) {
         infinirtEventStatus_t state = INFINIRT_EVENT_COMPLETE;
-        const Error status = infinirtEventQuery(event, &state);
+        const Error status = C().EventQuery(event, &state);
         return status || state == INFINIRT_EVENT_COMPLETE ? status : INFINI_STATUS_NOT_READY;
     }
-    static Error EventSynchronize(Event event) { return infinirtEventSynchronize(event); }
-    static Error EventDestroy(Event event) { return infinirtEventDestroy(event); }
+    static Error EventSynchronize(Event event) { return C().EventSynchronize(event); }
+    static Error EventDestroy(Event event) { return C().EventDestroy(event); }
     static Error EventElapsedTime(float *ms, Event start, Event end) {
-        return infinirtEventElapsedTime(ms, start, end);
+        return C().EventElapsedTime(ms, start, end);
     }
 
     static Error StreamBeginCapture(Stream stream, StreamCaptureMode mode) {
-        return Run(infinirtStreamBeginCapture, stream,
-                   static_cast<infinirtStreamCaptureMode_t>(mode));
+        return Run(C().StreamBeginCapture, stream, static_cast<infinirtStreamCaptureMode_t>(mode));
     }
     static Error StreamEndCapture(Stream stream, Graph *graph) {
-        return Run(infinirtStreamEndCapture, stream, graph);
+        return Run(C().StreamEndCapture, stream, graph);
     }
-    static Error GraphDestroy(Graph graph) { return infinirtGraphDestroy(graph); }
+    static Error GraphDestroy(Graph graph) { return C().GraphDestroy(graph); }
     static Error GraphInstantiate(GraphExec *exec, Graph graph) {
-        return infinirtGraphInstantiate(exec, graph, nullptr, nullptr, 0);
+        return C().GraphInstantiate(exec, graph, nullptr, nullptr, 0);
     }
-    static Error GraphExecDestroy(GraphExec exec) { return infinirtGraphExecDestroy(exec); }
+    static Error GraphExecDestroy(GraphExec exec) { return C().GraphExecDestroy(exec); }
     static Error GraphLaunch(GraphExec exec, Stream stream) {
-        return Run(infinirtGraphLaunch, exec, stream);
+        return Run(C().GraphLaunch, exec, stream);
     }
 
   private:
@@ -214,13 +226,14 @@ using Selected = Calls<SelectedDevice, runtime::Stream>;
 
 namespace infini::rt {
 
-// This thread's device type, which is the C API's: the CPU at first.
+// This thread's device type. At first it is the CPU, or the one GPU type that the program's
+// switches name. The C API shares it from the first `runtime::` call on.
 inline Device::Type runtime_device_type() { return Device::FromC(detail::SelectedDevice::Type()); }
 
 inline void set_runtime_device_type(Device::Type type) {
     detail::pending_type.reset();
     if (type == Device::Type::kCpu) {
-        infinirtSetDevice(INFINI_DEVICE_CPU, 0);
+        detail::C().SetDevice(INFINI_DEVICE_CPU, 0);
     } else if (detail::SelectedDevice::Type() != Device::ToC(type)) {
         detail::pending_type = Device::ToC(type);
     }

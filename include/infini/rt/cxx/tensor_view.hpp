@@ -148,7 +148,7 @@ class TensorView {
         }
         TypeMapType<Device::Type::kCpu, static_cast<DataType>(kType)> value{};
         const auto copy = [&] {
-            return infinirtMemcpy(&value, data_, sizeof value, INFINIRT_MEMCPY_D2H);
+            return detail::C().Memcpy(&value, data_, sizeof value, INFINIRT_MEMCPY_D2H);
         };
         if (detail::OnDevice(Device::ToC(device_.type()), device_.index(), copy)) {
             return "?";

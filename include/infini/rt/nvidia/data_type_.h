@@ -13,14 +13,8 @@ namespace infini::rt {
 using cuda_bfloat16 = __nv_bfloat16;
 using cuda_bfloat162 = __nv_bfloat162;
 
-template <>
-struct TypeMap<Device::Type::kNvidia, DataType::kFloat16> {
-    using type = __half;
-};
-template <>
-struct TypeMap<Device::Type::kNvidia, DataType::kBFloat16> {
-    using type = cuda_bfloat16;
-};
+INFINI_RT_MAP_TYPE(kNvidia, kFloat16, __half);
+INFINI_RT_MAP_TYPE(kNvidia, kBFloat16, __nv_bfloat16);
 
 } // namespace infini::rt
 

@@ -1,10 +1,9 @@
 #ifndef INFINI_RT_NVIDIA_DEVICE_H
 #define INFINI_RT_NVIDIA_DEVICE_H
 
-#include "../cxx/device.hpp"
+#include "../cxx/switches.hpp"
 
-namespace infini::rt {
-INFINI_RT_ENABLE_DEVICE(kNvidia);
-} // namespace infini::rt
+template <>
+struct infini::rt::detail::Included<infini::rt::Device::Type::kNvidia> : std::true_type {};
 
 #endif

@@ -1,0 +1,14 @@
+// Needs CoreX's CUDA headers, but none of its libraries.
+#ifndef INFINI_RT_ILUVATAR_RUNTIME_H
+#define INFINI_RT_ILUVATAR_RUNTIME_H
+
+#include <cuda_runtime.h>
+
+#include "../cxx/runtime.hpp"
+#include "device_.h"
+
+template <>
+struct infini::rt::runtime::Runtime<infini::rt::Device::Type::kIluvatar>
+    : detail::FixedRuntime<Device::Type::kIluvatar, cudaStream_t> {};
+
+#endif

@@ -1,0 +1,9 @@
+#ifndef INFINI_RT_METAX_DEVICE_H
+#define INFINI_RT_METAX_DEVICE_H
+
+#include "../cxx/switches.hpp"
+
+template <>
+struct infini::rt::detail::Included<infini::rt::Device::Type::kMetax> : std::true_type {};
+
+#endif
