@@ -4,10 +4,14 @@ find_file(POCL_ICD pocl.icd PATHS /etc/OpenCL/vendors NO_DEFAULT_PATH)
 find_program(PTXAS ptxas PATHS /usr/local/cuda/bin)
 
 # Sizes that no allocator can serve must fail, and not abort, under the sanitizers too. TSan would
-# sleep for a second at each worker's exit.
-set(environment ASAN_OPTIONS=allocator_may_return_null=1
-    TSAN_OPTIONS=allocator_may_return_null=1:atexit_sleep_ms=0)
-set(pocl_environment ${environment} OCL_ICD_VENDORS=${POCL_ICD}
+# sleep for a second at each worker's exit. The options that the caller has set stay.
+function(add_sanitizer_options test)
+  set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT_MODIFICATION
+               ASAN_OPTIONS=path_list_append:allocator_may_return_null=1
+               TSAN_OPTIONS=path_list_append:allocator_may_return_null=1:atexit_sleep_ms=0)
+endfunction()
+
+set(pocl_environment OCL_ICD_VENDORS=${POCL_ICD}
     POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/pocl-cache
     LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/pocl_leaks.txt:print_suppressions=0)
 
@@ -16,6 +20,7 @@ function(conformance_test device)
   add_test(NAME conformance_${device} COMMAND infinirt_tool check ${device})
   set_tests_properties(conformance_${device} PROPERTIES TIMEOUT 300
                        ENVIRONMENT "INFINI_RT_DEVICES=cpu,${device};${ARGN}")
+  add_sanitizer_options(conformance_${device})
 endfunction()
 
 # A prefix of its own, so that no other test meets these plugins.
@@ -23,8 +28,8 @@ set(prefix ${CMAKE_CURRENT_BINARY_DIR}/prefix)
 infinirt_plugin(skeleton SOURCES ${PROJECT_SOURCE_DIR}/examples/plugin/skeleton.c PREFIX ${prefix})
 infinirt_plugin(altered SOURCES altered_plugin.c PREFIX ${prefix})
 
-conformance_test(cpu ${environment})
-conformance_test(skeleton ${environment} INFINI_RT_ROOT=${prefix})
+conformance_test(cpu)
+conformance_test(skeleton INFINI_RT_ROOT=${prefix})
 
 # The tool.
 add_library(tool_runner OBJECT run_tool.c)
@@ -35,7 +40,8 @@ target_compile_definitions(tool_runner PUBLIC TOOL="$<TARGET_FILE:infinirt_tool>
 add_custom_target(tool_and_plugins ALL)
 add_dependencies(tool_and_plugins infinirt_tool infinirt_skeleton infinirt_altered infinirt_opencl)
 infinirt_test(tool_info SOURCES info.c LIBRARIES tool_runner)
-infinirt_test(tool_check SOURCES check.c LIBRARIES tool_runner ENVIRONMENT ${environment})
+infinirt_test(tool_check SOURCES check.c LIBRARIES tool_runner)
+add_sanitizer_options(tool_check)
 
 # The OpenCL plugin.
 add_library(mock_opencl MODULE mock_opencl.c mock_opencl_rest.c)
@@ -52,6 +58,7 @@ if(POCL_ICD AND OPENCL_INCLUDE_DIR)
   conformance_test(opencl ${pocl_environment} "POCL_DEVICES=pthread pthread")
   infinirt_test(opencl SOURCES opencl.c opencl_declarations.c LIBRARIES tool_runner OpenCL
                 ENVIRONMENT ${pocl_environment})
+  add_sanitizer_options(opencl)
   target_include_directories(test_opencl PRIVATE ${PROJECT_SOURCE_DIR}/src/devices
                              ${OPENCL_INCLUDE_DIR})
   target_compile_definitions(test_opencl PRIVATE CL_TARGET_OPENCL_VERSION=200

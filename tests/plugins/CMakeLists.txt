@@ -17,7 +17,7 @@ set_target_properties(simulator_ascend_split PROPERTIES SKIP_BUILD_RPATH ON)
 simulator_library(simulator_mars_helper mars/lib/libhcToolsExt.so helper.c)
 
 # The conformance suite. Fronts that take the same paths through our code as one before them are
-# left out under sanitizers.
+# left out under sanitizers. add_sanitizer_options is from ../conformance.
 set(fronts nvidia amd moore cambricon ascend kunlun cambricon_minimal amd_hip5)
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
   list(APPEND fronts hygon hygon_cuda metax mars iluvatar qy ali ali_native cudart
@@ -25,14 +25,14 @@ if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
 endif()
 foreach(front IN LISTS fronts)
   string(REGEX REPLACE "_.*" "" type ${front})
-  set(environment INFINI_RT_DEVICES=cpu,${type} ASAN_OPTIONS=allocator_may_return_null=1
-      TSAN_OPTIONS=allocator_may_return_null=1:atexit_sleep_ms=0)
+  set(environment INFINI_RT_DEVICES=cpu,${type})
   if(type STREQUAL cudart)
     list(APPEND environment INFINI_RT_ROOT=${PROJECT_BINARY_DIR}/lib/infinirt-test)
   endif()
   add_test(NAME plugins_check_${front} COMMAND infinirt_tool check ${type}
            --module ${PROJECT_SOURCE_DIR}/tools/conformance/kernels.ptx)
   set_tests_properties(plugins_check_${front} PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}")
+  add_sanitizer_options(plugins_check_${front})
   infinirt_run_on_simulator(plugins_check_${front} ${front})
 endforeach()
 

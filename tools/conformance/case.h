@@ -50,6 +50,11 @@ static inline bool has(uint64_t capabilities) {
     return (subject.properties.capabilities & capabilities) == capabilities;
 }
 
+/* What a wrong use of a capability gives: `status`, if the device has the capability at all. */
+static inline infiniStatus_t unless_lacking(uint64_t capability, infiniStatus_t status) {
+    return has(capability) ? status : INFINI_STATUS_NOT_IMPLEMENTED;
+}
+
 /* ---- Expectations (expect.c), for any thread ---- */
 
 #define LINE_TEXT_(line) #line
@@ -78,6 +83,8 @@ void expect_eventually(const char *where, const char *what, bool (*holds)(void))
 #define REFUSED(call) expect_failure(HERE, #call, call, INFINI_STATUS_SUCCESS, "")
 /* The call returns `status`, and its message contains `text`. */
 #define FAILS(call, status, text) expect_failure(HERE, #call, call, status, text)
+/* The call returns INFINI_STATUS_<name>, with any message. */
+#define REFUSED_AS(name, call) expect_failure(HERE, #call, call, INFINI_STATUS_##name, "")
 #define EXPECT_MEMORY(memory, expected, size) expect_memory(HERE, memory, expected, size)
 #define EXPECT_PATTERN(memory, seed) expect_pattern(HERE, memory, seed)
 #define EXPECT_FILLED(memory, value) expect_filled(HERE, memory, value)

@@ -58,13 +58,17 @@ CASE(capture, runs_nothing_until_launched, CAPTURE) {
 
 CASE(capture, is_refused_where_it_would_be_wrong, 0) {
     infinirtGraph_t graph = NULL;
-    REFUSED(infinirtStreamBeginCapture(NULL, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL));
-    REFUSED(infinirtStreamBeginCapture(subject.stream, (infinirtStreamCaptureMode_t)7));
-    REFUSED(infinirtStreamEndCapture(subject.stream, &graph));
+    FAILS(infinirtStreamBeginCapture(NULL, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL),
+          !subject.is_cpu && has(INFINIRT_CAP_CAPTURE) ? INFINI_STATUS_INVALID_STATE
+                                                       : INFINI_STATUS_NOT_IMPLEMENTED,
+          "");
+    REFUSED_AS(BAD_PARAM,
+               infinirtStreamBeginCapture(subject.stream, (infinirtStreamCaptureMode_t)7));
+    REFUSED_AS(INVALID_STATE, infinirtStreamEndCapture(subject.stream, &graph));
     infinirtStream_t plain = new_stream_with(0);
     if (subject.is_cpu) {
         FAILS(infinirtStreamBeginCapture(plain, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL),
-              INFINI_STATUS_SUCCESS, "INFINIRT_STREAM_NON_BLOCKING");
+              INFINI_STATUS_NOT_IMPLEMENTED, "INFINIRT_STREAM_NON_BLOCKING");
         EXPECT(strstr(infinirtGetLastErrorMessage(), "infinirtRecordBegin"));
     } else if (has(CAPTURE)) {
         expect_capture_works(plain);
@@ -133,7 +137,7 @@ CASE(capture, takes_capturable_operations, CAPTURE) {
 CASE(capture, refuses_other_operations, NEEDS_NATIVE_GRAPHS) {
     char *counter = new_counter();
     begin(subject.stream);
-    FAILS(count_op(0, counter, subject.stream), INFINI_STATUS_SUCCESS, "count_op");
+    FAILS(count_op(0, counter, subject.stream), INFINI_STATUS_INVALID_STATE, "count_op");
     end_and_discard();
     EXPECT_EQ(op_runs, 0);
     expect_capture_works(subject.stream);
@@ -178,7 +182,7 @@ CASE(capture, missing_join_fails_and_frees_both_streams, CAPTURE) {
     }
     order_after(side, subject.stream);
     OK(advance_counter(counter, side));
-    REFUSED(infinirtStreamEndCapture(subject.stream, &graph));
+    REFUSED_AS(INVALID_STATE, infinirtStreamEndCapture(subject.stream, &graph));
     expect_capture_works(subject.stream);
     expect_capture_works(side);
     EXPECT_EQ(counter_value(counter), 0);
@@ -190,12 +194,13 @@ CASE(capture, refused_calls_leave_the_stream_usable, CAPTURE) {
     infinirtGraph_t graph = NULL;
     begin(subject.stream);
     OK(advance_counter(counter, subject.stream));
-    REFUSED(infinirtStreamSynchronize(subject.stream));
-    REFUSED(infinirtStreamQuery(subject.stream, &status));
-    REFUSED(infinirtStreamBeginCapture(subject.stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL));
-    REFUSED(infinirtRecordBegin(subject.stream));
+    REFUSED_AS(INVALID_STATE, infinirtStreamSynchronize(subject.stream));
+    REFUSED_AS(INVALID_STATE, infinirtStreamQuery(subject.stream, &status));
+    REFUSED_AS(INVALID_STATE,
+               infinirtStreamBeginCapture(subject.stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL));
+    REFUSED_AS(INVALID_STATE, infinirtRecordBegin(subject.stream));
     if (capture_status(subject.stream) == INFINIRT_CAPTURE_INVALIDATED) {
-        FAILS(infinirtStreamEndCapture(subject.stream, &graph), INFINI_STATUS_SUCCESS,
+        FAILS(infinirtStreamEndCapture(subject.stream, &graph), INFINI_STATUS_INVALID_STATE,
               "infinirtStreamSynchronize");
     } else {
         new_exec(subject.stream);
@@ -305,10 +310,10 @@ CASE(capture, launches_outlive_their_handles, CAPTURE) {
     OK(infinirtGraphDestroy(graph));
     EXPECT_EQ(counter_value(counter), 1);
 
-    REFUSED(infinirtGraphLaunch(exec, subject.stream));
-    REFUSED(infinirtGraphExecDestroy(exec));
-    REFUSED(infinirtGraphDestroy(graph));
-    REFUSED(infinirtGraphInstantiate(&exec, graph, NULL, log, sizeof log));
+    REFUSED_AS(BAD_PARAM, infinirtGraphLaunch(exec, subject.stream));
+    REFUSED_AS(BAD_PARAM, infinirtGraphExecDestroy(exec));
+    REFUSED_AS(BAD_PARAM, infinirtGraphDestroy(graph));
+    REFUSED_AS(BAD_PARAM, infinirtGraphInstantiate(&exec, graph, NULL, log, sizeof log));
     EXPECT(*log && memchr(log, 0, sizeof log));
 }
 

@@ -74,8 +74,8 @@ CASE(binding, unsafe_ones_are_refused, 0) {
     infinirtRecording_t recording = record_copy(result, source);
     FAILS(replay_bound(recording, source, BYTES / 2, other), INFINI_STATUS_BAD_PARAM, "copy_op");
     FAILS(replay_bound(recording, source, BYTES, result), INFINI_STATUS_BAD_PARAM, "overlap");
-    REFUSED(replay_bound(recording, source, BYTES, NULL));
-    REFUSED(infinirtReplayWith(recording, NULL, 1, subject.stream));
+    REFUSED_AS(NULL_POINTER, replay_bound(recording, source, BYTES, NULL));
+    REFUSED_AS(NULL_POINTER, infinirtReplayWith(recording, NULL, 1, subject.stream));
     infinirtBinding_t merged[] = {{source, BYTES, other}, {result, BYTES, other}};
     FAILS(infinirtReplayWith(recording, merged, 2, subject.stream), INFINI_STATUS_BAD_PARAM,
           "overlap");

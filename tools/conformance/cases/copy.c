@@ -18,8 +18,10 @@ CASE(copy, bad_arguments_are_refused, 0) {
     FAILS(copy_buffer(a, NULL, subject.stream), INFINI_STATUS_NULL_POINTER, "infinirtMemcpyAsync");
     FAILS(copy_buffer(NULL, b, subject.stream), INFINI_STATUS_NULL_POINTER, "infinirtMemcpyAsync");
     FAILS(infinirtMemset(NULL, 0, 1), INFINI_STATUS_NULL_POINTER, "infinirtMemset");
-    REFUSED(infinirtMemcpy2DAsync(a, 8, b, 16, 16, 2, INFINIRT_MEMCPY_D2D, subject.stream));
-    REFUSED(infinirtMemcpyBatchAsync(NULL, 1, INFINIRT_MEMCPY_D2D, subject.stream));
+    REFUSED_AS(BAD_PARAM,
+               infinirtMemcpy2DAsync(a, 8, b, 16, 16, 2, INFINIRT_MEMCPY_D2D, subject.stream));
+    REFUSED_AS(NULL_POINTER,
+               infinirtMemcpyBatchAsync(NULL, 1, INFINIRT_MEMCPY_D2D, subject.stream));
     EXPECT_PATTERN(a, 1);
 }
 

@@ -35,7 +35,7 @@ CASE(device, is_listed_and_found_by_name, 0) {
     infiniDevice_t found = INFINI_DEVICE_TYPE_COUNT;
     OK(infinirtGetDeviceTypeByName(name, &found));
     EXPECT_EQ(found, subject.type);
-    REFUSED(infinirtGetDeviceTypeByName("no such device", &found));
+    REFUSED_AS(DEVICE_TYPE_NOT_SUPPORTED, infinirtGetDeviceTypeByName("no such device", &found));
 }
 
 CASE(device, all_counts_fill_eleven_slots, 0) {
@@ -55,16 +55,16 @@ CASE(device, failed_choice_changes_nothing, 0) {
     OK(infinirtGetDeviceCount(subject.type, &count));
     FAILS(infinirtSetDevice(subject.type, count), INFINI_STATUS_DEVICE_NOT_FOUND,
           "infinirtSetDevice");
-    REFUSED(infinirtSetDevice(subject.type, -1));
-    REFUSED(infinirtSetDevice(INFINI_DEVICE_CPU, 7));
-    REFUSED(infinirtSetDevice((infiniDevice_t)63, 0));
+    REFUSED_AS(DEVICE_NOT_FOUND, infinirtSetDevice(subject.type, -1));
+    REFUSED_AS(DEVICE_NOT_FOUND, infinirtSetDevice(INFINI_DEVICE_CPU, 7));
+    REFUSED_AS(DEVICE_TYPE_NOT_SUPPORTED, infinirtSetDevice((infiniDevice_t)63, 0));
     expect_current(subject.type, subject.id);
 }
 
 CASE(device, choice_can_be_exchanged_and_restored, 0) {
     infiniDevice_t type = INFINI_DEVICE_CPU;
     int id = 7;
-    REFUSED(infinirtExchangeDevice(&type, &id));
+    REFUSED_AS(DEVICE_NOT_FOUND, infinirtExchangeDevice(&type, &id));
     EXPECT(type == INFINI_DEVICE_CPU && id == 7);
     id = 0;
     OK(infinirtExchangeDevice(&type, &id));
@@ -86,11 +86,11 @@ static void start_afresh(int index) {
     expect_current(INFINI_DEVICE_CPU, 0);
     EXPECT(!strstr(infinirtGetLastErrorMessage(), "infinirtSetDevice"));
     OK(infinirtSetDevice(INFINI_DEVICE_CPU, 0));
-    REFUSED(infinirtMalloc(NULL, 1));
+    REFUSED_AS(NULL_POINTER, infinirtMalloc(NULL, 1));
 }
 
 CASE(device, choice_and_message_are_per_thread, 0) {
-    REFUSED(infinirtSetDevice(subject.type, -1));
+    REFUSED_AS(DEVICE_NOT_FOUND, infinirtSetDevice(subject.type, -1));
     on_threads(1, start_afresh);
     EXPECT(strstr(infinirtGetLastErrorMessage(), "infinirtSetDevice"));
     expect_current(subject.type, subject.id);
@@ -176,8 +176,8 @@ CASE(device, library_describes_itself, 0) {
 
     static atomic_int errors;
     OK(infinirtSetLog(INFINIRT_LOG_ERROR, count_errors, &errors));
-    REFUSED(infinirtMalloc(NULL, 1));
+    REFUSED_AS(NULL_POINTER, infinirtMalloc(NULL, 1));
     OK(infinirtSetLog(INFINIRT_LOG_OFF, count_errors, &errors));
-    REFUSED(infinirtMalloc(NULL, 1));
+    REFUSED_AS(NULL_POINTER, infinirtMalloc(NULL, 1));
     EXPECT_EQ(errors, 1);
 }

@@ -123,8 +123,10 @@ CASE(event, time_needs_two_timed_records, 0) {
     OK(infinirtEventRecord(timed, subject.stream));
     OK(infinirtEventRecord(untimed, subject.stream));
     OK(infinirtStreamSynchronize(subject.stream));
-    REFUSED(infinirtEventElapsedTime(&ms, timed, untimed));
-    REFUSED(infinirtEventElapsedTime(&ms, timed, new_event()));
+    FAILS(infinirtEventElapsedTime(&ms, timed, untimed),
+          unless_lacking(INFINIRT_CAP_EVENT_TIMING, INFINI_STATUS_BAD_PARAM), "");
+    FAILS(infinirtEventElapsedTime(&ms, timed, new_event()),
+          unless_lacking(INFINIRT_CAP_EVENT_TIMING, INFINI_STATUS_INVALID_STATE), "");
     OK(infinirtEventDestroy(untimed));
     if (!has(INFINIRT_CAP_EVENT_TIMING)) {
         FAILS(infinirtEventElapsedTime(&ms, timed, timed), INFINI_STATUS_NOT_IMPLEMENTED, "");
@@ -137,9 +139,9 @@ CASE(event, stale_handles_and_unknown_flags_are_refused, 0) {
     OK(infinirtEventCreate(&event));
     OK(infinirtEventDestroy(event));
     new_event();
-    REFUSED(infinirtEventRecord(event, subject.stream));
-    REFUSED(infinirtStreamWaitEvent(subject.stream, event));
-    REFUSED(infinirtEventSynchronize(event));
-    REFUSED(infinirtEventDestroy(event));
-    REFUSED(infinirtEventSynchronize(NULL));
+    REFUSED_AS(BAD_PARAM, infinirtEventRecord(event, subject.stream));
+    REFUSED_AS(BAD_PARAM, infinirtStreamWaitEvent(subject.stream, event));
+    REFUSED_AS(BAD_PARAM, infinirtEventSynchronize(event));
+    REFUSED_AS(BAD_PARAM, infinirtEventDestroy(event));
+    REFUSED_AS(NULL_POINTER, infinirtEventSynchronize(NULL));
 }

@@ -69,10 +69,10 @@ CASE(lifetime, pending_replays_outlive_their_recording_and_stream, BOTH_STREAMS)
         EVENTUALLY(all_ops_released);
     }
     infinirtRecordingInfo_t info = {.struct_size = sizeof info};
-    REFUSED(infinirtReplay(doomed_recording, subject.stream));
-    REFUSED(infinirtRecordingPrepare(doomed_recording, 0, subject.stream));
-    REFUSED(infinirtRecordingGetInfo(doomed_recording, &info));
-    REFUSED(infinirtRecordingDestroy(doomed_recording));
+    REFUSED_AS(BAD_PARAM, infinirtReplay(doomed_recording, subject.stream));
+    REFUSED_AS(BAD_PARAM, infinirtRecordingPrepare(doomed_recording, 0, subject.stream));
+    REFUSED_AS(BAD_PARAM, infinirtRecordingGetInfo(doomed_recording, &info));
+    REFUSED_AS(BAD_PARAM, infinirtRecordingDestroy(doomed_recording));
 }
 
 CASE(lifetime, destroying_returns_at_once, INFINIRT_CAP_HOST_FUNC) {
@@ -119,5 +119,5 @@ CASE(lifetime, release_may_free_device_memory, BOTH_STREAMS) {
     OK(infinirtLaunchOp(&op, &result, 1, &workspace, sizeof workspace, subject.stream));
     EXPECT_PATTERN(result.ptr, 2);
     EVENTUALLY(all_ops_released);
-    REFUSED(infinirtFree(workspace));
+    REFUSED_AS(BAD_PARAM, infinirtFree(workspace));
 }

@@ -39,7 +39,7 @@ CASE(memory, too_much_fails_and_harms_nothing, 0) {
         void *ptr = NULL;
         FAILS(infinirtMalloc(&ptr, sizes[i]), INFINI_STATUS_OUT_OF_MEMORY, "infinirtMalloc");
         FAILS(infinirtMallocAsync(&ptr, sizes[i], subject.stream), INFINI_STATUS_OUT_OF_MEMORY, "");
-        REFUSED(infinirtMallocHost(&ptr, sizes[i]));
+        REFUSED_AS(OUT_OF_MEMORY, infinirtMallocHost(&ptr, sizes[i]));
         EXPECT(!ptr);
     }
     EXPECT_PATTERN(new_buffer(1), 1);
@@ -51,20 +51,20 @@ CASE(memory, bad_frees_change_nothing, 0) {
     OK(infinirtMallocHost(&pinned, BYTES));
     OK(infinirtMallocAsync(&pooled, BYTES, subject.stream));
     upload_pattern(block, 1);
-    REFUSED(infinirtFree((char *)block + 64));
-    REFUSED(infinirtFreeHost((char *)pinned + 64));
-    REFUSED(infinirtFreeAsync((char *)pooled + 512, subject.stream));
-    REFUSED(infinirtFree(&block));
-    REFUSED(infinirtFreeHost(&block));
-    REFUSED(infinirtFreeAsync(&block, subject.stream));
+    REFUSED_AS(BAD_PARAM, infinirtFree((char *)block + 64));
+    REFUSED_AS(BAD_PARAM, infinirtFreeHost((char *)pinned + 64));
+    REFUSED_AS(BAD_PARAM, infinirtFreeAsync((char *)pooled + 512, subject.stream));
+    REFUSED_AS(BAD_PARAM, infinirtFree(&block));
+    REFUSED_AS(BAD_PARAM, infinirtFreeHost(&block));
+    REFUSED_AS(BAD_PARAM, infinirtFreeAsync(&block, subject.stream));
     EXPECT_PATTERN(block, 1);
 
     OK(infinirtFree(block));
     OK(infinirtFreeHost(pinned));
     OK(infinirtFreeAsync(pooled, subject.stream));
-    REFUSED(infinirtFree(block));
-    REFUSED(infinirtFreeHost(pinned));
-    REFUSED(infinirtFreeAsync(pooled, subject.stream));
+    REFUSED_AS(BAD_PARAM, infinirtFree(block));
+    REFUSED_AS(BAD_PARAM, infinirtFreeHost(pinned));
+    REFUSED_AS(BAD_PARAM, infinirtFreeAsync(pooled, subject.stream));
 }
 
 CASE(memory, free_waits_for_pending_work, 0) {
@@ -113,9 +113,9 @@ CASE(memory, pointers_are_described, 0) {
 CASE(memory, registered_memory_counts_as_pinned, INFINIRT_CAP_HOST_REGISTER) {
     enum { SIZE = 16 * BYTES };
     char *host = new_pageable(SIZE), *block = new_buffer(1);
-    REFUSED(infinirtHostUnregister(host));
+    REFUSED_AS(BAD_PARAM, infinirtHostUnregister(host));
     OK(infinirtHostRegister(host, SIZE));
-    REFUSED(infinirtHostRegister(host, SIZE));
+    REFUSED_AS(BAD_PARAM, infinirtHostRegister(host, SIZE));
     EXPECT_EQ(attributes_of(host + 1).space, INFINIRT_MEMORY_PINNED);
 
     OK(infinirtRecordBegin(subject.stream));

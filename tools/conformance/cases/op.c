@@ -88,14 +88,17 @@ CASE(op, bad_descriptions_are_refused, BOTH_STREAMS) {
     const infinirtBuffer_t bad_buffers[] = {{block, BYTES, 1U << 30},
                                             {NULL, BYTES, INFINIRT_ACCESS_READ},
                                             {block, SIZE_MAX, INFINIRT_ACCESS_READ}};
-    REFUSED(infinirtLaunchOp(NULL, NULL, 0, NULL, 0, stream));
-    REFUSED(infinirtLaunchOp(&no_run, NULL, 0, NULL, 0, stream));
-    REFUSED(infinirtLaunchOp(&flagged, NULL, 0, NULL, 0, stream));
-    REFUSED(infinirtLaunchOp(&good, NULL, 1, NULL, 0, stream));
-    REFUSED(infinirtLaunchOp(&good, NULL, 0, NULL, 8, stream));
-    REFUSED(infinirtLaunchOp(&good, NULL, 0, &good, INFINIRT_MAX_ARGS_BYTES + 1, stream));
-    REFUSED(infinirtLaunchOp(&good, bad_buffers, INFINIRT_MAX_BUFFERS + 1, NULL, 0, stream));
+    REFUSED_AS(NULL_POINTER, infinirtLaunchOp(NULL, NULL, 0, NULL, 0, stream));
+    REFUSED_AS(NULL_POINTER, infinirtLaunchOp(&no_run, NULL, 0, NULL, 0, stream));
+    REFUSED_AS(BAD_PARAM, infinirtLaunchOp(&flagged, NULL, 0, NULL, 0, stream));
+    REFUSED_AS(NULL_POINTER, infinirtLaunchOp(&good, NULL, 1, NULL, 0, stream));
+    REFUSED_AS(NULL_POINTER, infinirtLaunchOp(&good, NULL, 0, NULL, 8, stream));
+    REFUSED_AS(BAD_PARAM,
+               infinirtLaunchOp(&good, NULL, 0, &good, INFINIRT_MAX_ARGS_BYTES + 1, stream));
+    REFUSED_AS(BAD_PARAM,
+               infinirtLaunchOp(&good, bad_buffers, INFINIRT_MAX_BUFFERS + 1, NULL, 0, stream));
     for (int i = 0; i < 3; ++i) {
-        REFUSED(infinirtLaunchOp(&good, &bad_buffers[i], 1, NULL, 0, stream));
+        FAILS(infinirtLaunchOp(&good, &bad_buffers[i], 1, NULL, 0, stream),
+              bad_buffers[i].ptr ? INFINI_STATUS_BAD_PARAM : INFINI_STATUS_NULL_POINTER, "");
     }
 }

@@ -70,7 +70,7 @@ static infinirtRecording_t expect_demotion(infinirtOpFn_t body, char *counter, v
     infinirtRecording_t recording = new_recording(subject.stream);
     OK(infinirtReplay(recording, subject.stream));
     FAILS(infinirtRecordingPrepare(recording, INFINIRT_PREPARE_STRICT, subject.stream),
-          INFINI_STATUS_SUCCESS, "culprit");
+          INFINI_STATUS_INVALID_STATE, "culprit");
     OK(infinirtRecordingPrepare(recording, 0, subject.stream));
     EXPECT(!op_info(recording, 0).host_reason && !op_info(recording, 2).host_reason);
     const char *reason = op_info(recording, 1).host_reason;

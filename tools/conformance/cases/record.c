@@ -55,16 +55,22 @@ CASE(record, refuses_what_it_cannot_replay, BOTH_STREAMS) {
     FAILS(infinirtStreamWaitEvent(stream, event), state, "record");
     FAILS(infinirtReplay(earlier, stream), state, "record");
     FAILS(infinirtRecordBegin(stream), state, "record");
-    REFUSED(infinirtStreamBeginCapture(stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL));
+    bool never_captures = !has(INFINIRT_CAP_CAPTURE) || (subject.is_cpu && !subject.stream_flags);
+    FAILS(infinirtStreamBeginCapture(stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL),
+          never_captures ? INFINI_STATUS_NOT_IMPLEMENTED : state, "");
     FAILS(infinirtMemcpy(host, written + 8, 8, INFINIRT_MEMCPY_D2H), state, "record");
-    REFUSED(infinirtMemcpyAsync(written, host, BYTES, INFINIRT_MEMCPY_H2D, stream));
-    REFUSED(infinirtMemcpyAsync(host, written, BYTES, INFINIRT_MEMCPY_D2H, stream));
+    REFUSED_AS(INVALID_STATE,
+               infinirtMemcpyAsync(written, host, BYTES, INFINIRT_MEMCPY_H2D, stream));
+    REFUSED_AS(INVALID_STATE,
+               infinirtMemcpyAsync(host, written, BYTES, INFINIRT_MEMCPY_D2H, stream));
     OK(infinirtRecordAbort(stream));
     EXPECT_PATTERN(written, 1);
     EXPECT_EQ(counter_value(counter), 0);
 }
 
-CASE(record, refuses_the_default_stream, NEEDS_VENDOR) { REFUSED(infinirtRecordBegin(NULL)); }
+CASE(record, refuses_the_default_stream, NEEDS_VENDOR) {
+    REFUSED_AS(INVALID_STATE, infinirtRecordBegin(NULL));
+}
 
 static void record_some_of_everything(char *counter, infinirtStream_t stream) {
     void *temp = NULL, *pooled = NULL;
@@ -79,13 +85,13 @@ static void record_some_of_everything(char *counter, infinirtStream_t stream) {
 CASE(record, every_way_out_leaves_nothing_held, BOTH_STREAMS) {
     char *counter = new_counter();
     infinirtRecording_t recording = NULL;
-    REFUSED(infinirtRecordEnd(subject.stream, &recording));
+    REFUSED_AS(INVALID_STATE, infinirtRecordEnd(subject.stream, &recording));
     record_some_of_everything(counter, subject.stream);
     OK(infinirtRecordAbort(subject.stream));
     record_some_of_everything(counter, subject.stream);
-    REFUSED(infinirtRecordEnd(subject.stream, NULL));
+    REFUSED_AS(NULL_POINTER, infinirtRecordEnd(subject.stream, NULL));
     record_some_of_everything(counter, subject.stream);
-    REFUSED(infinirtRecordUpdate(subject.stream, NULL));
+    REFUSED_AS(NULL_POINTER, infinirtRecordUpdate(subject.stream, NULL));
 
     infinirtStream_t doomed = NULL;
     OK(infinirtStreamCreateWithFlags(&doomed, subject.stream_flags));
@@ -179,7 +185,7 @@ CASE(record, describes_itself, 0) {
     EXPECT(strcmp(op_info(recording, 0).name, "count_op") == 0);
     EXPECT(op_info(recording, 1).segment < info.segment_count);
     infinirtOpInfo_t past_end = {.struct_size = sizeof past_end};
-    REFUSED(infinirtRecordingGetOpInfo(recording, 2, &past_end));
+    REFUSED_AS(BAD_PARAM, infinirtRecordingGetOpInfo(recording, 2, &past_end));
 
     size_t length = 0, again = 0;
     OK(infinirtRecordingExportDot(recording, NULL, 0, &length));

@@ -41,15 +41,15 @@ CASE(stream, stale_handles_and_unknown_flags_are_refused, BOTH_STREAMS) {
     FAILS(infinirtStreamCreateWithFlags(&stream, 1U << 30), INFINI_STATUS_BAD_PARAM, "flag");
     OK(infinirtStreamCreateWithFlags(&stream, subject.stream_flags));
     OK(infinirtStreamDestroy(stream));
-    REFUSED(infinirtStreamSynchronize(stream));
-    REFUSED(infinirtMemsetAsync(block, 0, BYTES, stream));
-    REFUSED(infinirtStreamDestroy(stream));
+    REFUSED_AS(BAD_PARAM, infinirtStreamSynchronize(stream));
+    REFUSED_AS(BAD_PARAM, infinirtMemsetAsync(block, 0, BYTES, stream));
+    REFUSED_AS(BAD_PARAM, infinirtStreamDestroy(stream));
     EXPECT_PATTERN(block, 1);
 }
 
 CASE(stream, foreign_handle_is_refused, NEEDS_CPU) {
     uint64_t not_a_stream[8] = {0};
-    REFUSED(infinirtStreamSynchronize(not_a_stream));
+    REFUSED_AS(BAD_PARAM, infinirtStreamSynchronize(not_a_stream));
 }
 
 CASE(stream, destroying_lets_pending_work_finish, 0) {

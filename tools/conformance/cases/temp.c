@@ -58,17 +58,17 @@ CASE(temp, ends_with_the_recording, BOTH_STREAMS) {
     OK(copy_buffer(result, never_freed, subject.stream));
     OK(infinirtReplay(new_recording(subject.stream), subject.stream));
     EXPECT_FILLED(result, 6);
-    REFUSED(infinirtFreeAsync(never_freed, subject.stream));
+    REFUSED_AS(BAD_PARAM, infinirtFreeAsync(never_freed, subject.stream));
 }
 
 CASE(temp, misuse_is_refused, 0) {
     OK(infinirtRecordBegin(subject.stream));
     char *ptr = temp(BYTES);
-    REFUSED(fill_op(0, ptr + 1, 0, BYTES, subject.stream));
-    REFUSED(infinirtFreeAsync(ptr + 256, subject.stream));
+    REFUSED_AS(BAD_PARAM, fill_op(0, ptr + 1, 0, BYTES, subject.stream));
+    REFUSED_AS(BAD_PARAM, infinirtFreeAsync(ptr + 256, subject.stream));
     OK(infinirtFreeAsync(ptr, subject.stream));
-    REFUSED(infinirtFreeAsync(ptr, subject.stream));
-    REFUSED(fill_op(0, ptr, 0, BYTES, subject.stream));
+    REFUSED_AS(BAD_PARAM, infinirtFreeAsync(ptr, subject.stream));
+    REFUSED_AS(BAD_PARAM, fill_op(0, ptr, 0, BYTES, subject.stream));
     OK(infinirtRecordAbort(subject.stream));
 }
 
