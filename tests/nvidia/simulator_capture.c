@@ -152,9 +152,13 @@ TEST(only_a_relaxed_capture_may_end_on_another_thread) {
     end_invalid(caller.to_end);
 }
 
-TEST(a_device_synchronisation_breaks_every_capture) {
+TEST(a_device_synchronisation_breaks_that_devices_captures) {
     CUstream first = capturing(RELAXED), second = capturing(RELAXED);
+    use_device(1);
+    CUstream elsewhere = capturing(RELAXED);
+    use_device(0);
     assert_cu_fails(cuCtxSynchronize(), STREAM_CAPTURE_UNSUPPORTED);
+    end(elsewhere, CUDA_SUCCESS);
     end_invalid(first);
     end_invalid(second);
 }
@@ -216,7 +220,7 @@ int main(void) {
         DRIVER_TEST(misuse_of_an_event_gets_its_own_error),
         DRIVER_TEST(the_modes_decide_who_may_allocate),
         DRIVER_TEST(only_a_relaxed_capture_may_end_on_another_thread),
-        DRIVER_TEST(a_device_synchronisation_breaks_every_capture),
+        DRIVER_TEST(a_device_synchronisation_breaks_that_devices_captures),
         DRIVER_TEST(only_launches_of_one_executable_are_serialised),
         DRIVER_TEST(an_update_checks_topology_and_spares_earlier_launches),
         DRIVER_TEST(a_user_object_lives_until_the_last_launch_has_ended),

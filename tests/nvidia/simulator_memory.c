@@ -79,8 +79,29 @@ TEST(a_kernel_cannot_outlive_its_module) {
     assert_cu_fails(cuModuleGetFunction(&function, module, "spin_ns"), NOT_FOUND);
     assert_cu(cuModuleGetFunction(&function, module, "empty"));
     assert_cu(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
+    sim->set_quirks(SIM_QUIRK_FREES_DO_NOT_WAIT);
     assert_cu(cuModuleUnload(module));
     assert_cu_fails(cuCtxSynchronize(), ILLEGAL_ADDRESS);
+}
+
+TEST(whatever_is_taken_away_waits_for_the_device) {
+    static char registered[64];
+    CUmodule module = NULL;
+    CUdeviceptr word = new_word(0), spare = new_word(0);
+    uint32_t *pinned = new_pinned(0);
+    CUstream other = new_stream(CU_STREAM_NON_BLOCKING);
+    assert_cu(cuModuleLoadData(&module, ".entry empty()"));
+    assert_cu(cuMemHostRegister(registered, sizeof registered, 0));
+    sim->reset();
+    for (uint64_t call = 1; call <= 4; call++) {
+        assert_cu(cuMemsetD8Async(word, 0, 4, other));
+        assert_cu(call == 1   ? cuMemFree(spare)
+                  : call == 2 ? cuMemFreeHost(pinned)
+                  : call == 3 ? cuMemHostUnregister(registered)
+                              : cuModuleUnload(module));
+        assert_int_equal(sim->pending(), 0);
+        assert_int_equal(sim->device_waits(), call);
+    }
 }
 
 TEST(a_mapping_needs_access_and_unmapping_does_not_wait) {
@@ -130,6 +151,7 @@ int main(void) {
         DRIVER_TEST(copies_of_the_wrong_kind_or_size_are_refused),
         DRIVER_TEST(a_bad_address_faults_late_and_sticks_to_its_device),
         DRIVER_TEST(a_kernel_cannot_outlive_its_module),
+        DRIVER_TEST(whatever_is_taken_away_waits_for_the_device),
         DRIVER_TEST(a_mapping_needs_access_and_unmapping_does_not_wait),
         DRIVER_TEST(memory_can_be_capped),
     };

@@ -108,13 +108,13 @@ static void call_the_driver(void *user) {
     sem_post(&log->called);
 }
 
-TEST(callbacks_run_unasked_on_one_thread_that_may_not_call) {
+TEST(callbacks_run_unasked_on_one_thread_that_is_not_refused) {
     callback_log logs[2];
     for (int i = 0; i < 2; i++) {
         sem_init(&logs[i].called, 0, 0);
         assert_cu(cuLaunchHostFunc(new_stream(0), call_the_driver, &logs[i]));
         sem_wait(&logs[i].called);
-        assert_cu_fails(logs[i].result, NOT_PERMITTED);
+        assert_cu(logs[i].result);
     }
     assert_true(pthread_equal(logs[0].thread, logs[1].thread));
     assert_false(pthread_equal(logs[0].thread, pthread_self()));
@@ -188,7 +188,7 @@ int main(void) {
         DRIVER_TEST(a_wait_binds_to_the_record_before_it),
         DRIVER_TEST(polling_makes_progress_unless_held),
         DRIVER_TEST(events_time_a_spinning_kernel),
-        DRIVER_TEST(callbacks_run_unasked_on_one_thread_that_may_not_call),
+        DRIVER_TEST(callbacks_run_unasked_on_one_thread_that_is_not_refused),
         DRIVER_TEST(contexts_belong_to_threads_and_objects_to_contexts),
         DRIVER_TEST(handles_go_stale_and_come_back),
         DRIVER_TEST(packed_arguments_may_not_have_padding),

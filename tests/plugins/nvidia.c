@@ -196,6 +196,131 @@ TEST(a_failed_mapping_keeps_no_memory) {
     }
 }
 
+static void *new_stream(void) {
+    void *made;
+    SLOT(stream_create, INFINIRT_STREAM_NON_BLOCKING, 0, &made);
+    return made;
+}
+
+/* Drains while one stream is busy and another captures. */
+static void assert_drains(infiniStatus_t expected) {
+    void *busy = new_stream(), *graph;
+    bool done;
+    sim->hold(true);
+    SLOT(fill_async, busy, words, 0, BYTES);
+    SLOT(capture_begin, stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL);
+    sim_live_t before = sim->live();
+    uint64_t waits = sim->device_waits();
+    assert_int_equal(plugin->drain(device), expected);
+    sim_live_t after = sim->live();
+    assert_memory_equal(&before, &after, sizeof before);
+    SLOT(capture_end, stream, &graph);
+    SLOT(stream_query, busy, &done);
+    if (expected == INFINI_STATUS_SUCCESS) {
+        assert_true(done);
+        assert_int_equal(sim->device_waits(), waits + 1);
+    }
+}
+
+TEST(a_drain_waits_for_everything_and_spares_captures) {
+    start_plugin();
+    for (int full = 0; full < 2; ++full) {
+        sim->reset();
+        sim->cap_memory(full ? 0 : SIZE_MAX);
+        assert_drains(INFINI_STATUS_SUCCESS);
+        assert_drains(INFINI_STATUS_SUCCESS);
+        assert_int_equal(sim->calls("cuLaunchHostFunc"), 1);
+    }
+    sim->inject_fault(0);
+    assert_int_equal(plugin->drain(device), INFINI_STATUS_DEVICE_LOST);
+    assert_int_equal(plugin->drain(device), INFINI_STATUS_DEVICE_LOST);
+}
+
+TEST(a_drain_is_withdrawn_if_frees_do_not_wait) {
+    start_plugin();
+    sim->set_quirks(SIM_QUIRK_FREES_DO_NOT_WAIT);
+    assert_drains(INFINI_STATUS_NOT_IMPLEMENTED);
+    assert_drains(INFINI_STATUS_NOT_IMPLEMENTED);
+    assert_int_equal(sim->calls("cuLaunchHostFunc"), 1);
+}
+
+TEST(a_drain_that_could_not_be_checked_is_checked_next_time) {
+    start_plugin();
+    FOR_EACH_NAME(call, NAMES("cuStreamCreateWithPriority", "cuLaunchHostFunc", "cuStreamQuery")) {
+        sim->fail_call(*call, 1, SIM_OUT_OF_MEMORY);
+        assert_int_equal(plugin->drain(device), INFINI_STATUS_NOT_IMPLEMENTED);
+    }
+    assert_drains(INFINI_STATUS_SUCCESS);
+}
+
+TEST(a_streams_device_is_found_while_it_captures) {
+    int (*retain)(void **, int), (*set_current)(void *), (*create)(void **, unsigned);
+    void *context, *foreign = NULL, *graph;
+    int index = -1;
+    start_plugin();
+    assert_ok(plugin->stream_device((void *)2, &index));
+    assert_int_equal(index, -1);
+    SLOT(capture_begin, stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL);
+    sim->reset();
+    assert_ok(plugin->stream_device(stream, &index));
+    assert_int_equal(index, 0);
+    assert_int_equal(sim->calls(NULL), 1);
+    assert_false(sim->has_context(1));
+    SLOT(capture_end, stream, &graph);
+
+    bind_front("cuDevicePrimaryCtxRetain", &retain);
+    bind_front("cuCtxSetCurrent", &set_current);
+    bind_front("cuStreamCreate", &create);
+    assert_int_equal(retain(&context, 1) || set_current(context) || create(&foreign, 0), 0);
+    assert_int_equal(set_current(NULL), 0);
+    assert_ok(plugin->stream_device(foreign, &index));
+    assert_int_equal(index, 1);
+    assert_int_equal(plugin->current_device(), 0);
+}
+
+TEST(each_capture_has_its_own_number) {
+    uint64_t first, again, second;
+    void *graph;
+    start_plugin();
+    SLOT(capture_begin, stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL);
+    SLOT(capture_id, stream, &first);
+    SLOT(capture_id, stream, &again);
+    SLOT(capture_end, stream, &graph);
+    SLOT(capture_begin, stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL);
+    SLOT(capture_id, stream, &second);
+    assert_true(first && second && first == again && first != second);
+}
+
+TEST(a_blocking_copy_spares_a_global_capture) {
+    uint32_t word = 7;
+    void *graph;
+    start_plugin();
+    void *capturing = new_stream();
+    SLOT(capture_begin, capturing, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL);
+    SLOT(copy, words, &word, sizeof word, INFINIRT_MEMCPY_H2D);
+    SLOT(copy, words + WORDS - 1, words, sizeof word, INFINIRT_MEMCPY_D2D);
+    assert_int_equal(last_word(), 7);
+    SLOT(capture_end, capturing, &graph);
+}
+
+static void destroy_exec(void *exec) { SLOT(exec_destroy, exec); }
+
+TEST(an_executable_may_be_destroyed_while_it_runs) {
+    void *graph, *exec;
+    start_plugin();
+    SLOT(capture_begin, stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL);
+    SLOT(fill_async, stream, words, 1, BYTES);
+    SLOT(capture_end, stream, &graph);
+    SLOT(graph_instantiate, graph, &exec);
+    SLOT(graph_destroy, graph);
+    SLOT(exec_upload, exec, stream);
+    SLOT(exec_launch, exec, stream);
+    sim->before_call("cuMemcpyDtoH", destroy_exec, exec);
+    assert_int_equal(last_word(), 0x01010101);
+    assert_int_equal(last_word(), 0x01010101);
+    assert_int_equal(sim->calls("cuGraphExecDestroy"), 1);
+}
+
 int main(int argc, char **argv) {
     const scenario scenarios[] = {
         SCENARIO(arguments_may_have_padding_and_nothing_else, DRIVER("nvidia")),
@@ -210,6 +335,13 @@ int main(int argc, char **argv) {
         SCENARIO(without_the_drivers_compiler_a_list_is_copied_one_by_one, DRIVER("nvidia")),
         SCENARIO(a_pitch_beyond_the_drivers_limit_is_copied_by_rows, DRIVER("nvidia")),
         SCENARIO(a_failed_mapping_keeps_no_memory, DRIVER("nvidia")),
+        SCENARIO(a_drain_waits_for_everything_and_spares_captures, DRIVER("nvidia")),
+        SCENARIO(a_drain_is_withdrawn_if_frees_do_not_wait, DRIVER("nvidia")),
+        SCENARIO(a_drain_that_could_not_be_checked_is_checked_next_time, DRIVER("nvidia")),
+        SCENARIO(a_streams_device_is_found_while_it_captures, DRIVER("nvidia")),
+        SCENARIO(each_capture_has_its_own_number, DRIVER("nvidia")),
+        SCENARIO(a_blocking_copy_spares_a_global_capture, DRIVER("nvidia")),
+        SCENARIO(an_executable_may_be_destroyed_while_it_runs, DRIVER("nvidia")),
     };
     return run_scenarios(argc, argv, scenarios, COUNT_OF(scenarios));
 }

@@ -67,7 +67,8 @@ typedef enum { SIM_STATUSES(SIM_ENUMERATOR) } sim_status_t;
     X(NO_VIRTUAL_MEMORY, 6)   /* reserving addresses is unsupported */                             \
     X(NO_PEER_ACCESS, 7)      /* the devices cannot reach each other's memory */                   \
     X(NO_DEVICES, 8)                                                                               \
-    X(FREE_ABOVE_TOTAL, 9) /* more memory is reported free than there is */
+    X(FREE_ABOVE_TOTAL, 9)   /* more memory is reported free than there is */                      \
+    X(FREES_DO_NOT_WAIT, 20) /* freeing, unpinning and unloading wait for no queued work */
 
 #define SIM_QUIRK_BIT(name, bit) SIM_QUIRK_##name = 1 << (bit),
 enum { SIM_QUIRKS(SIM_QUIRK_BIT) };
@@ -119,6 +120,12 @@ typedef struct {
     sim_live_t (*live)(void);
     bool (*has_context)(int device);
     sim_shape_t (*last_graph)(void); /* the last one instantiated, or used for an update */
+
+    /* Runs `fn` once, just before the next call of that name is carried out: on the calling thread,
+     * and free to make calls of its own. `reset` clears it. */
+    void (*before_call)(const char *name, void (*fn)(void *user), void *user);
+    /* The calls since `reset` that waited for a whole device. */
+    uint64_t (*device_waits)(void);
 } sim_control_t;
 
 /* A module with every built-in kernel but the plugins' own infinirt_copy_list:

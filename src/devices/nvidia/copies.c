@@ -12,8 +12,8 @@ enum {
     LIST_ENOUGH_BLOCKS = 2048,
 };
 
-static infiniStatus_t copy(void *device UNUSED, void *dst, const void *src, size_t size,
-                           infinirtMemcpyKind_t kind) {
+static infiniStatus_t copy_and_wait(void *dst, const void *src, size_t size,
+                                    infinirtMemcpyKind_t kind) {
     if (kind == INFINIRT_MEMCPY_D2H) {
         return CALL(cuMemcpyDtoH_v2, dst, address_of(src), size);
     }
@@ -21,7 +21,12 @@ static infiniStatus_t copy(void *device UNUSED, void *dst, const void *src, size
             ? CALL(cuMemcpyHtoD_v2, address_of(dst), src, size)
             : CALL(cuMemcpyDtoD_v2, address_of(dst), address_of(src), size));
     /* These two may return before the data has arrived. */
-    return CALL_RELAXED(cuStreamSynchronize, NULL);
+    return CALL(cuStreamSynchronize, NULL);
+}
+
+static infiniStatus_t copy(void *device UNUSED, void *dst, const void *src, size_t size,
+                           infinirtMemcpyKind_t kind) {
+    return RELAXED(copy_and_wait(dst, src, size, kind));
 }
 
 static infiniStatus_t copy_async(void *device UNUSED, void *stream, void *dst, const void *src,

@@ -17,10 +17,14 @@
     X(REQUIRED, cuDevicePrimaryCtxRetain, (CUcontext *, CUdevice)) \
     X(REQUIRED, cuCtxGetCurrent, (CUcontext *)) \
     X(REQUIRED, cuCtxSetCurrent, (CUcontext)) \
+    X(REQUIRED, cuCtxPushCurrent_v2, (CUcontext)) \
+    X(REQUIRED, cuCtxPopCurrent_v2, (CUcontext *)) \
     X(REQUIRED, cuCtxGetDevice, (CUdevice *)) \
     X(REQUIRED, cuCtxSynchronize, (void)) \
     X(REQUIRED, cuCtxGetStreamPriorityRange, (int *, int *)) \
     X(REQUIRED, cuStreamCreateWithPriority, (CUstream *, unsigned, int)) \
+    X(REQUIRED, cuStreamDestroy_v2, (CUstream)) \
+    X(REQUIRED, cuStreamGetCtx, (CUstream, CUcontext *)) \
     X(REQUIRED, cuStreamSynchronize, (CUstream)) \
     X(REQUIRED, cuStreamQuery, (CUstream)) \
     X(REQUIRED, cuStreamWaitEvent, (CUstream, CUevent, unsigned)) \
@@ -87,11 +91,13 @@
     X(REQUIRED, cuGraphChildGraphNodeGetGraph, (CUgraphNode, CUgraph *)) \
     X(OPTIONAL, cuGraphInstantiateWithFlags, (CUgraphExec *, CUgraph, unsigned long long)) \
     X(OPTIONAL, cuGraphExecUpdate_v2, (CUgraphExec, CUgraph, CUgraphExecUpdateResultInfo *)) \
+    X(OPTIONAL, cuGraphUpload, (CUgraphExec, CUstream)) \
     X(REQUIRED, cuGraphLaunch, (CUgraphExec, CUstream)) \
     X(REQUIRED, cuGraphExecDestroy, (CUgraphExec))
 
 #define DRIVER_CONSTANTS(X) \
     X(CUDA_ERROR_INVALID_VALUE, 1) \
+    X(CUDA_ERROR_OUT_OF_MEMORY, 2) \
     X(CUDA_ERROR_STUB_LIBRARY, 34) \
     X(CUDA_ERROR_JIT_COMPILER_NOT_FOUND, 221) \
     X(CUDA_ERROR_JIT_COMPILATION_DISABLED, 223) \

@@ -64,14 +64,24 @@ static infiniStatus_t attach(CUgraph graph, CUhostFn fn, void *user) {
     return status;
 }
 
-static infiniStatus_t capture_attach(void *device UNUSED, void *stream, CUhostFn fn, void *user) {
+static infiniStatus_t active_capture(CUstream stream, cuuint64_t *id, CUgraph *graph) {
     CUstreamCaptureStatus state;
+    TRY(CALL(cuStreamGetCaptureInfo_v2, stream, &state, id, graph, NULL, NULL));
+    return state == CU_STREAM_CAPTURE_STATUS_ACTIVE
+               ? PLUGIN_OK
+               : plugin_fail(INFINI_STATUS_INVALID_STATE, "the stream has no valid capture");
+}
+
+static infiniStatus_t capture_attach(void *device UNUSED, void *stream, CUhostFn fn, void *user) {
     CUgraph graph = NULL;
-    TRY(CALL(cuStreamGetCaptureInfo_v2, stream, &state, NULL, &graph, NULL, NULL));
-    if (state != CU_STREAM_CAPTURE_STATUS_ACTIVE) {
-        return plugin_fail(INFINI_STATUS_INVALID_STATE, "the stream has no valid capture");
-    }
+    TRY(active_capture(stream, NULL, &graph));
     return RELAXED(attach(graph, fn, user));
+}
+
+static infiniStatus_t capture_id(void *device UNUSED, void *stream, uint64_t *id) {
+    TRY(active_capture(stream, id, NULL));
+    ++*id; /* the driver's may be 0 */
+    return PLUGIN_OK;
 }
 
 static infiniStatus_t find_pageable_side(CUmemorytype type, const void *host, CUdeviceptr unified,
@@ -132,6 +142,10 @@ static infiniStatus_t graph_instantiate(void *device UNUSED, void *graph, void *
     return CALL_RELAXED(cuGraphInstantiateWithFlags, exec, graph, 0);
 }
 
+static infiniStatus_t exec_upload(void *device UNUSED, void *exec, void *stream) {
+    return CALL_RELAXED(cuGraphUpload, exec, stream);
+}
+
 static infiniStatus_t exec_launch(void *device UNUSED, void *exec, void *stream) {
     return CALL(cuGraphLaunch, exec, stream);
 }
@@ -152,6 +166,8 @@ void nvidia_add_graphs(infinirtPlugin_t *plugin) {
     plugin->graph_copies_pageable = graph_copies_pageable;
     plugin->graph_destroy = graph_destroy;
     plugin->graph_instantiate = api.cuGraphInstantiateWithFlags ? graph_instantiate : NULL;
+    plugin->capture_id = api.cuStreamGetCaptureInfo_v2 ? capture_id : NULL;
+    plugin->exec_upload = api.cuGraphUpload ? exec_upload : NULL;
     plugin->exec_launch = exec_launch;
     plugin->exec_destroy = exec_destroy;
     plugin->exec_update = api.cuGraphExecUpdate_v2 ? exec_update : NULL;

@@ -17,7 +17,11 @@ extern struct driver { DRIVER_CALLS(SYMBOL_FIELD) } api PLUGIN_LOCAL;
 
 #define RELAXED(expression) WITH_RELAXED_CAPTURE(api.cuThreadExchangeStreamCaptureMode, expression)
 
-typedef struct {
+/* What a test of the driver has shown. */
+typedef enum { UNTESTED, WORKS, BROKEN } verdict;
+
+typedef struct nvidia_device {
+    struct nvidia_device *next; /* in nvidia_open_devices */
     CUcontext context;
     CUdevice id;
     size_t max_pitch;
@@ -28,7 +32,11 @@ typedef struct {
     pthread_mutex_t lock; /* for what is set up at its first use, and for modules' kernel lists */
     _Atomic(CUfunction) copy_list_kernel;
     bool lacks_compiler;
+    _Atomic verdict device_free_waits, host_free_waits;
 } nvidia_device;
+
+/* The newest first. The list only grows, so it is read without a lock. */
+extern _Atomic(nvidia_device *) nvidia_open_devices PLUGIN_LOCAL;
 
 static inline CUdeviceptr address_of(const void *ptr) { return (uintptr_t)ptr; }
 
@@ -47,6 +55,7 @@ size_t nvidia_map_granularity(CUdevice id);
 
 infiniStatus_t nvidia_pointer_attributes(void *device, const void *ptr,
                                          infinirtPointerAttributes_t *attributes);
+infiniStatus_t nvidia_drain(void *self);
 void nvidia_utilization(void *device, infinirtDeviceResourceSnapshot_t *snapshot);
 
 #endif

@@ -1,4 +1,5 @@
 /* The driver, its errors and its devices. */
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "common/vendors.h"
@@ -7,6 +8,7 @@
 enum { DEPENDENT_LAUNCH_MAJOR = 9 };
 
 struct driver api;
+_Atomic(nvidia_device *) nvidia_open_devices;
 static CUresult init_result;
 
 infiniStatus_t nvidia_failure(const char *call, CUresult code, const char *detail) {
@@ -143,6 +145,8 @@ static infiniStatus_t open_device(int index, infinirtDeviceProperties_t *propert
         return status;
     }
     pthread_mutex_init(&device->lock, NULL);
+    while (!atomic_compare_exchange_weak(&nvidia_open_devices, &device->next, device)) {
+    }
     *out = device;
     return PLUGIN_OK;
 }
@@ -153,7 +157,7 @@ static int current_device(void) {
     return api.cuCtxGetDevice(&id) == 0 ? id : 0;
 }
 
-static infiniStatus_t synchronize(void *device UNUSED) { return CALL(cuCtxSynchronize); }
+static infiniStatus_t synchronize(void *device UNUSED) { return CALL_RELAXED(cuCtxSynchronize); }
 
 static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
     static infinirtPlugin_t table = {
@@ -167,6 +171,8 @@ static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
         .synchronize = synchronize,
         .current_device = current_device,
         .utilization = nvidia_utilization,
+        .rules = INFINIRT_RULE_CAPTURES_PER_DEVICE | INFINIRT_RULE_DESTROYS_RUNNING_GRAPHS,
+        .drain = nvidia_drain,
     };
     library driver;
     TRY(vendor_open("nvidia", NULL, accept_driver, &driver));

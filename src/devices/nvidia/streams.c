@@ -1,6 +1,8 @@
 /* Streams and events. */
 #include "nvidia.h"
 
+enum { LAST_DEFAULT_STREAM = 2 }; /* after NULL and the legacy stream, the per-thread one */
+
 static infiniStatus_t query_result(const char *call, CUresult code, bool *done) {
     *done = code == 0;
     return code == CUDA_ERROR_NOT_READY ? PLUGIN_OK : vendor_check(call, code);
@@ -10,6 +12,25 @@ static infiniStatus_t stream_create(void *device UNUSED, uint32_t flags, int pri
                                     void **stream) {
     unsigned native = flags & INFINIRT_STREAM_NON_BLOCKING ? CU_STREAM_NON_BLOCKING : 0;
     return CALL_RELAXED(cuStreamCreateWithPriority, stream, native, priority);
+}
+
+/* cuStreamGetDevice would be one call for any stream, but it is refused during a capture. */
+static infiniStatus_t stream_device(void *stream, int *index) {
+    if ((uintptr_t)stream <= LAST_DEFAULT_STREAM) {
+        return PLUGIN_OK;
+    }
+    CUcontext context;
+    TRY(CALL(cuStreamGetCtx, stream, &context));
+    for (const nvidia_device *device = nvidia_open_devices; device; device = device->next) {
+        if (device->context == context) {
+            *index = device->id;
+            return PLUGIN_OK;
+        }
+    }
+    TRY(CALL(cuCtxPushCurrent_v2, context));
+    infiniStatus_t status = CALL(cuCtxGetDevice, index);
+    api.cuCtxPopCurrent_v2(&context);
+    return status;
 }
 
 static infiniStatus_t stream_synchronize(void *device UNUSED, void *stream) {
@@ -57,6 +78,7 @@ static infiniStatus_t event_elapsed(void *device UNUSED, void *start, void *end,
 
 void nvidia_add_streams(infinirtPlugin_t *plugin) {
     plugin->stream_create = stream_create;
+    plugin->stream_device = stream_device;
     plugin->stream_synchronize = stream_synchronize;
     plugin->stream_query = stream_query;
     plugin->stream_wait_event = stream_wait_event;

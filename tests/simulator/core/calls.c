@@ -54,16 +54,25 @@ static sim_status_t check_context(void) {
     return sim_context_active(current) ? sim.devices[current].fault : SIM_CONTEXT_IS_DESTROYED;
 }
 
+static void run_hook(const sim_site_t *site) {
+    void (*fn)(void *) = sim.hook.fn;
+    if (fn && site_matches(site, sim.hook.name)) {
+        void *user = sim.hook.user;
+        sim.hook.fn = NULL;
+        pthread_mutex_unlock(&sim.lock);
+        fn(user);
+        pthread_mutex_lock(&sim.lock);
+    }
+}
+
 sim_status_t sim_enter(sim_site_t *site) {
     pthread_mutex_lock(&sim.lock);
+    run_hook(site);
     if (!site->next) { /* the list is closed by a site that is its own successor */
         site->next = sim.sites ? sim.sites : site;
         sim.sites = site;
     }
     site->calls++;
-    if (on_callback_thread()) {
-        return SIM_NOT_PERMITTED;
-    }
     if (forked) {
         return SIM_NOT_INITIALIZED;
     }
@@ -190,6 +199,6 @@ sim_status_t sim_enable_peer(int peer) {
 }
 
 sim_status_t sim_synchronize(void) {
-    SIM_TRY(capture_break_all());
+    SIM_TRY(capture_break_for_wait(current));
     return device_wait(current);
 }

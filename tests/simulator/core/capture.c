@@ -22,10 +22,21 @@ sim_status_t capture_break(capture_t *capture, sim_status_t status) {
     return status;
 }
 
-sim_status_t capture_break_all(void) {
+static bool has_stream_on(const capture_t *capture, int device) {
+    for (size_t i = 0; i < capture->streams.count; i++) {
+        if (((const stream_t *)capture->streams.items[i])->info.device == device) {
+            return true;
+        }
+    }
+    return false;
+}
+
+sim_status_t capture_break_for_wait(int device) {
     sim_status_t status = SIM_OK;
     for (size_t i = 0; i < captures.count; i++) {
-        status = capture_break(captures.items[i], SIM_STREAM_CAPTURE_UNSUPPORTED);
+        if (!sim_traits.captures_per_device || has_stream_on(captures.items[i], device)) {
+            status = capture_break(captures.items[i], SIM_STREAM_CAPTURE_UNSUPPORTED);
+        }
     }
     return status;
 }

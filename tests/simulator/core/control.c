@@ -19,6 +19,8 @@ static void lift_everything(void) {
         sim.devices[device].fault = SIM_OK;
     }
     memset(&sim.failure, 0, sizeof sim.failure);
+    sim.hook.fn = NULL;
+    sim.device_waits = 0;
     sim.memory_cap = (size_t)16 << 30;
     sim.graph_cap = SIZE_MAX;
     sim.held = sim.refuse_updates = false;
@@ -65,6 +67,14 @@ static void fail_call(const char *name, uint64_t nth, sim_status_t status) {
     pthread_mutex_unlock(&sim.lock);
 }
 
+static void before_call(const char *name, void (*fn)(void *), void *user) {
+    pthread_mutex_lock(&sim.lock);
+    snprintf(sim.hook.name, sizeof sim.hook.name, "%s", name);
+    sim.hook.fn = fn;
+    sim.hook.user = user;
+    pthread_mutex_unlock(&sim.lock);
+}
+
 static void seed(uint64_t value) { LOCKED(sim.random = value); }
 static void reset(void) { LOCKED(lift_everything()); }
 static void inject_fault(int device) { LOCKED(sim.devices[device].doomed = true); }
@@ -82,6 +92,11 @@ static const char *failed_call(void) {
 
 static size_t pending(void) {
     LOCKED(size_t count = sim.pending);
+    return count;
+}
+
+static uint64_t device_waits(void) {
+    LOCKED(uint64_t count = sim.device_waits);
     return count;
 }
 
@@ -117,6 +132,8 @@ static const sim_control_t control = {
     .live = live,
     .has_context = has_context,
     .last_graph = last_graph,
+    .before_call = before_call,
+    .device_waits = device_waits,
 };
 
 SIM_EXPORT const sim_control_t *infinirtSimControl(void) { return &control; }

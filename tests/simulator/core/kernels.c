@@ -120,6 +120,8 @@ sim_status_t sim_module_load(void **handle, const void *image) {
 }
 
 sim_status_t sim_module_unload(void *handle) {
+    sim_status_t fault =
+        sim_traits.unloading_waits ? device_wait_implicitly(sim_current()) : SIM_OK;
     module_t *module = handle_object(MODULE, handle);
     if (!module) {
         return SIM_INVALID_HANDLE;
@@ -132,7 +134,7 @@ sim_status_t sim_module_unload(void *handle) {
     handle_close(handle);
     free(module);
     sim.live.modules--;
-    return SIM_OK;
+    return fault;
 }
 
 sim_status_t sim_module_function(void **function, void *handle, const char *name) {

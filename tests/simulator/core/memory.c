@@ -160,21 +160,21 @@ void memory_release(uintptr_t address) {
     }
 }
 
-/* Finds a block that is about to be freed, once its device is idle. */
+/* Finds a block that is about to be freed, once its device is idle. The block goes even if the wait
+ * finds a fault. */
 static sim_status_t settle(void *ptr, origin_t origin, region_t **region) {
     *region = region_from((uintptr_t)ptr, origin);
-    if (*region && !sim_traits.blocking_calls_race) {
-        SIM_TRY(device_wait((*region)->device));
-        *region = region_from((uintptr_t)ptr, origin); /* the wait released the lock */
-    }
-    return *region ? SIM_OK : SIM_INVALID_VALUE;
+    bool waits = *region && (origin != REGISTERED || sim_traits.unloading_waits);
+    sim_status_t fault = waits ? device_wait_implicitly((*region)->device) : SIM_OK;
+    *region = region_from((uintptr_t)ptr, origin); /* the wait released the lock */
+    return *region ? fault : SIM_INVALID_VALUE;
 }
 
 sim_status_t sim_free(void *ptr) {
     region_t *region = NULL;
-    SIM_TRY(ptr ? settle(ptr, ALLOCATED, &region) : SIM_OK);
+    sim_status_t status = ptr ? settle(ptr, ALLOCATED, &region) : SIM_OK;
     memory_release((uintptr_t)ptr);
-    return SIM_OK;
+    return status;
 }
 
 static void poison_host(void *ptr, size_t size) {
@@ -198,13 +198,16 @@ sim_status_t sim_host_allocate(void **ptr, size_t size) {
 
 sim_status_t sim_host_free(void *ptr) {
     region_t *region = NULL;
-    SIM_TRY(settle(ptr, HOST_ALLOCATED, &region));
+    sim_status_t status = settle(ptr, HOST_ALLOCATED, &region);
+    if (!region) {
+        return status;
+    }
     sim.live.host_allocations--;
     sim.live.host_bytes -= region->size;
     poison_host(ptr, region->size);
     region_remove(&regions, region);
     free(ptr);
-    return SIM_OK;
+    return status;
 }
 
 sim_status_t sim_host_register(void *ptr, size_t size) {
@@ -221,13 +224,14 @@ sim_status_t sim_host_register(void *ptr, size_t size) {
 }
 
 sim_status_t sim_host_unregister(void *ptr) {
-    region_t *region = region_from((uintptr_t)ptr, REGISTERED);
+    region_t *region = NULL;
+    sim_status_t status = settle(ptr, REGISTERED, &region);
     if (!region) {
         return SIM_HOST_MEMORY_NOT_REGISTERED;
     }
     region_remove(&regions, region);
     sim.live.registrations--;
-    return SIM_OK;
+    return status;
 }
 
 sim_pointer_t sim_pointer(uintptr_t address) {

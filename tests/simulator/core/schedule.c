@@ -313,6 +313,7 @@ sim_status_t op_poll(op_t *op, int device, unsigned *polls) {
 /* With NO_DEVICE, for all work. */
 sim_status_t device_wait(int device) {
     list_t last = {0};
+    sim.device_waits += device != NO_DEVICE;
     for (op_t *op = oldest; op; op = op->newer) {
         if (device == NO_DEVICE || op->device == device) {
             list_push(&last, op);
@@ -321,6 +322,11 @@ sim_status_t device_wait(int device) {
     op_t *all = op_queue(&(work_t){.kind = SIM_MARKER}, device, (op_t **)last.items, last.count);
     list_free(&last);
     return op_wait(all, device);
+}
+
+sim_status_t device_wait_implicitly(int device) {
+    bool waits = !sim_traits.blocking_calls_race && !sim_quirk(SIM_QUIRK_FREES_DO_NOT_WAIT);
+    return waits ? device_wait(device) : SIM_OK;
 }
 
 void schedule_drain(void) {

@@ -23,6 +23,8 @@ typedef struct {
     bool blocking_calls_race; /* frees, and blocking copies and fills, wait for no queued work */
     bool pageable_blocks;     /* an asynchronous copy of pageable memory waits */
     bool exact_args_size;     /* packed kernel arguments may not have padding at their end */
+    bool captures_per_device; /* a device synchronisation breaks only that device's captures */
+    bool unloading_waits;     /* unloading a module and unpinning memory wait, as frees do */
     size_t alignment;
 } sim_traits_t;
 

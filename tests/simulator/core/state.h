@@ -92,6 +92,8 @@ void op_start_callback(op_t *op);
 sim_status_t op_wait(op_t *op, int device);
 sim_status_t op_poll(op_t *op, int device, unsigned *polls);
 sim_status_t device_wait(int device);
+/* The wait that a call makes, unasked, before it takes something away. It breaks no capture. */
+sim_status_t device_wait_implicitly(int device);
 void schedule_drain(void);
 void schedule_relieve(void);
 bool on_callback_thread(void);
@@ -141,7 +143,7 @@ struct capture {
 
 capture_t *capture_by_id(uint64_t id);
 sim_status_t capture_break(capture_t *capture, sim_status_t status); /* returns `status` */
-sim_status_t capture_break_all(void);
+sim_status_t capture_break_for_wait(int device);
 sim_status_t capture_check_unsafe(void);
 sim_status_t capture_check_legacy(int device, bool breaks);
 sim_status_t capture_join(stream_t *stream, capture_t *capture, const list_t *frontier);
@@ -176,7 +178,7 @@ typedef struct {
     sim_live_t live;
     sim_shape_t last_graph;
     size_t pending, memory_cap, graph_cap;
-    uint64_t random;
+    uint64_t random, device_waits;
     _Atomic unsigned quirks;
     bool held, refuse_updates;
     sim_site_t *sites;
@@ -186,6 +188,11 @@ typedef struct {
         sim_status_t status;
         const char *hit;
     } failure;
+    struct {
+        char name[64];
+        void (*fn)(void *);
+        void *user;
+    } hook;
 } state_t;
 
 extern state_t sim;

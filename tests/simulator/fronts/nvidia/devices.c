@@ -1,7 +1,11 @@
 /* Errors, devices and contexts. */
 #include "front.h"
 
-const sim_traits_t sim_traits = {.needs_init = true, .exact_args_size = true, .alignment = 256};
+const sim_traits_t sim_traits = {.needs_init = true,
+                                 .exact_args_size = true,
+                                 .captures_per_device = true,
+                                 .unloading_waits = true,
+                                 .alignment = 256};
 
 #define CUDA_ERROR_OK CUDA_SUCCESS
 #define SAME_NUMBER(name, value) _Static_assert(CUDA_ERROR_##name == (value), #name);
