@@ -43,25 +43,27 @@ __attribute__((visibility("default"))) inline thread_local std::optional<infiniD
 
 // The device of `runtime::X`.
 struct SelectedDevice {
-    // A thread that has chosen nothing, in C or C++, has the program's only GPU type selected.
-    static std::optional<infiniDevice_t> Pending() {
+    // The GPU type that the library has yet to hear of, or the CPU for none. A thread that has
+    // chosen nothing, in C or C++, has the starting type selected.
+    static infiniDevice_t Pending() {
         if (pending_type) {
-            return pending_type;
+            return *pending_type;
         }
-        const std::optional<infiniDevice_t> start = OnlyGpu();
-        return start && !C().SaveDevice() ? start : std::nullopt;
+        const infiniDevice_t start = StartingType();
+        return start == INFINI_DEVICE_CPU || C().SaveDevice() ? INFINI_DEVICE_CPU : start;
     }
 
     static infiniDevice_t Type() {
-        infiniDevice_t type = INFINI_DEVICE_CPU;
-        C().GetDevice(&type, nullptr);
-        return Pending().value_or(type);
+        infiniDevice_t type = Pending();
+        if (type == INFINI_DEVICE_CPU) {
+            C().GetDevice(&type, nullptr);
+        }
+        return type;
     }
 
     template <typename Call>
     static Error Run(Call call) {
-        if (const std::optional<infiniDevice_t> pending = Pending()) {
-            infiniDevice_t type = *pending;
+        if (infiniDevice_t type = Pending(); type != INFINI_DEVICE_CPU) {
             int id = INFINIRT_VENDOR_CURRENT;
             if (const Error status = C().ExchangeDevice(&type, &id)) {
                 return status;

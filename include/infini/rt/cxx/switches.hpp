@@ -56,13 +56,11 @@ __attribute__((visibility("default"))) inline std::atomic<unsigned> gpu_switches
 [[maybe_unused]] static const unsigned kSwitchesAdded =
     kSwitches ? gpu_switches |= kSwitches & ~Bit(INFINI_DEVICE_CPU) : 0;
 
-// The GPU type that the program was built for, if there is exactly one.
-inline std::optional<infiniDevice_t> OnlyGpu() {
+// The GPU type that the program was built for if there is exactly one, and otherwise the CPU.
+inline infiniDevice_t StartingType() {
     const unsigned bits = gpu_switches.load(std::memory_order_relaxed);
-    if (!bits || bits & (bits - 1)) {
-        return std::nullopt;
-    }
-    return static_cast<infiniDevice_t>(__builtin_ctz(bits));
+    return bits && !(bits & (bits - 1)) ? static_cast<infiniDevice_t>(__builtin_ctz(bits))
+                                        : INFINI_DEVICE_CPU;
 }
 
 // Specialised by <infini/rt/DEVICE/device_.h>.
