@@ -10,23 +10,31 @@
 
 #define DECODE_OK(call) ((call) ? (void)0 : bench_fail("%s: %s", #call, last_error()))
 
-enum { DECODE_PROMPT_TOKENS = 8, DECODE_NEW_TOKENS = 24, DECODE_MOST_ROWS = 76 };
+/* A step after the last of these sees 64 tokens, the mean of decoding 128. */
+enum { DECODE_NEW_TOKENS = 63, DECODE_MOST_ROWS = 76, DECODE_LONG_PROMPT = 512 };
 
 /* On a stream of its own, and so with its own arena. */
-static inline decoder *bench_decoder(const model *m, const backend *device, uint32_t rows) {
-    static uint32_t ids[DECODE_MOST_ROWS + DECODE_PROMPT_TOKENS];
+static inline decoder *bench_decoder(const model *m, const backend *device, uint32_t rows,
+                                     uint32_t prompt_tokens) {
+    static uint32_t ids[DECODE_MOST_ROWS + DECODE_LONG_PROMPT];
     static prompt prompts[DECODE_MOST_ROWS];
     for (uint32_t i = 0; i < sizeof ids / sizeof *ids; i++) {
         ids[i] = (100 + 37 * i) % m->config.vocab;
     }
     for (uint32_t i = 0; i < DECODE_MOST_ROWS; i++) {
-        prompts[i] = (prompt){ids + i, DECODE_PROMPT_TOKENS};
+        prompts[i] = (prompt){ids + i, prompt_tokens};
     }
     infinirtStream_t stream;
     BENCH_OK(infinirtStreamCreate(&stream));
     decoder *d = decoder_create(m, device, stream, prompts, rows, DECODE_NEW_TOKENS);
     DECODE_OK(d);
     return d;
+}
+
+/* Records the step that predicts a token for the first `rows` sequences, and replays it once. */
+static inline void bench_record(decoder *d, recorded_step *step, uint32_t rows) {
+    DECODE_OK(decoder_rewind(d) && decoder_record(d, step, (step_shape){.sequences = rows}));
+    BENCH_OK(infinirtReplay(step->recording, d->queue.stream));
 }
 
 static inline void bench_decoder_destroy(decoder *d) {

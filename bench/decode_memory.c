@@ -1,14 +1,16 @@
-/* The memory that the decode example's temporaries take. */
+/* The memory that the decode example takes: in all, and for its temporaries. */
+#include <sys/resource.h>
+
 #include "decode.h"
 
 /* Experts are branches, which may not share memory as they do in program order: no goal there. */
 static void report_plan(const char *name, const model *m, uint32_t rows) {
-    decoder *d = bench_decoder(m, &cpu_backend, rows);
-    DECODE_OK(decoder_record(d, rows));
+    decoder *d = bench_decoder(m, &cpu_backend, rows, 1);
+    bench_record(d, &d->predicting, rows);
     infinirtRecordingInfo_t info = {.struct_size = sizeof info};
-    BENCH_OK(infinirtRecordingGetInfo(d->buckets[rows], &info));
+    BENCH_OK(infinirtRecordingGetInfo(d->predicting.recording, &info));
     bench_report(bench_name("%s, batch %u: temp_bytes over live peak", name, rows),
-                 (double)info.temp_bytes / (double)d->queue.peak_bytes, "x",
+                 (double)info.temp_bytes / (double)d->predicting.live_peak, "x",
                  m->config.experts ? 0 : 1.1);
     bench_decoder_destroy(d);
 }
@@ -20,15 +22,21 @@ static size_t held_bytes(void) {
     return stats.graph_held_bytes;
 }
 
+/* A bucket is the recording for one batch size, as a serving engine keeps them. */
 static double held_by_buckets(const model *m, const uint32_t *sizes, size_t count) {
     if (held_bytes() != 0) {
         bench_fail("earlier recordings still hold %zu bytes", held_bytes());
     }
-    decoder *d = bench_decoder(m, &cpu_backend, DECODE_MOST_ROWS);
+    decoder *d = bench_decoder(m, &cpu_backend, DECODE_MOST_ROWS, 1);
+    recorded_step buckets[DECODE_MOST_ROWS] = {0};
     for (size_t i = 0; i < count; i++) {
-        DECODE_OK(decoder_record(d, sizes[i]));
+        bench_record(d, &buckets[i], sizes[i]);
+        BENCH_OK(infinirtRecordingPrepare(buckets[i].recording, 0, d->queue.stream));
     }
     size_t held = held_bytes();
+    for (size_t i = 0; i < count; i++) {
+        BENCH_OK(infinirtRecordingDestroy(buckets[i].recording));
+    }
     bench_decoder_destroy(d);
     return (double)held;
 }
@@ -56,17 +64,30 @@ static void report_buckets(void) {
     model_free(&m);
 }
 
+/* Of the whole process, loading included, so it must come first. */
+static void report_resident(const model *m) {
+    uint32_t tokens[DECODE_NEW_TOKENS];
+    decoder *d = bench_decoder(m, &cpu_backend, 1, DECODE_LONG_PROMPT);
+    DECODE_OK(decoder_run(d, DECODE_REPLAY, tokens));
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    bench_report(bench_name("%s: peak resident over weights", bench_large_name()),
+                 1024.0 * (double)usage.ru_maxrss / (double)m->stored_bytes, "x", 1.2);
+    bench_decoder_destroy(d);
+}
+
 BENCH_GROUP(decode_memory) {
     DECODE_OK(cpu_backend.open());
     model m;
+    bench_large_model(&m);
+    report_resident(&m);
+    report_plan(bench_large_name(), &m, 1);
+    model_free(&m);
     for (uint32_t experts = 0; experts <= 8; experts += 8) {
         DECODE_OK(model_seed(&m, config_small(4, experts)));
         report_plan(experts ? "8 experts" : "dense", &m, 1);
         report_plan(experts ? "8 experts" : "dense", &m, 16);
         model_free(&m);
     }
-    bench_large_model(&m);
-    report_plan(bench_large_name(), &m, 1);
-    model_free(&m);
     report_buckets();
 }

@@ -23,7 +23,7 @@ static infiniStatus_t note_call(kernel_id kernel, uint32_t blocks, const kernel_
     if (index >= sizeof calls / sizeof *calls) {
         return INFINI_STATUS_INSUFFICIENT_WORKSPACE;
     }
-    calls[index] = (call){cpu_kernels[kernel], blocks, *args};
+    calls[index] = (call){cpu_kernels()[kernel], blocks, *args};
     return INFINI_STATUS_SUCCESS;
 }
 
@@ -67,14 +67,14 @@ static void run_peer(void *state, size_t steps) {
 static void run_replay(void *state, size_t steps) {
     decoder *d = state;
     while (steps--) {
-        BENCH_OK(infinirtReplay(d->buckets[d->count], d->queue.stream));
+        BENCH_OK(infinirtReplay(d->predicting.recording, d->queue.stream));
     }
 }
 
 static void run_eager(void *state, size_t steps) {
     decoder *d = state;
     while (steps--) {
-        DECODE_OK(step_launch(&d->queue, d->model, &d->state, d->count));
+        DECODE_OK(step_launch(&d->queue, d->model, &d->state, d->predicting.shape));
     }
 }
 
@@ -84,7 +84,7 @@ static bench_side checked_peer(const char *name, decoder *d, peer *p, const uint
         return (bench_side){.name = name};
     }
     DECODE_OK(decoder_rewind(d));
-    run_peer(p, DECODE_PROMPT_TOKENS + DECODE_NEW_TOKENS - 1);
+    run_peer(p, DECODE_NEW_TOKENS);
     DECODE_OK(decoder_fetch(d, tokens));
     if (memcmp(tokens, expected, sizeof *tokens * d->count * DECODE_NEW_TOKENS) != 0) {
         bench_fail("a peer gave other tokens than the replay");
@@ -95,10 +95,11 @@ static bench_side checked_peer(const char *name, decoder *d, peer *p, const uint
 static void compare(const char *name, const model *m, uint32_t rows, double speedup) {
     static const backend noting = {.launch = note_call};
     static uint32_t tokens[DECODE_MOST_ROWS * DECODE_NEW_TOKENS];
-    decoder *ours = bench_decoder(m, &cpu_backend, rows), *theirs = bench_decoder(m, &noting, rows);
-    DECODE_OK(decoder_run(ours, DECODE_REPLAY, tokens) && decoder_record(theirs, rows));
+    decoder *ours = bench_decoder(m, &cpu_backend, rows, 1);
+    decoder *theirs = bench_decoder(m, &noting, rows, 1);
+    DECODE_OK(decoder_run(ours, DECODE_REPLAY, tokens));
     call_count = 0;
-    run_replay(theirs, 1);
+    bench_record(theirs, &theirs->predicting, rows);
     peer split = {openmp_static}, shared = {openmp_dynamic}, serial = {one_thread};
 
     bench_side replay = {"replay", run_replay, ours, NULL};
@@ -127,10 +128,88 @@ BENCH_GROUP(decode_small) {
     compare_small("8 experts, batch 16", 8, 16);
 }
 
+/* The machine's read bandwidth: one launch that loads a word of each cache line and computes
+ * nothing. Each thread reads `streams` places side by side, since that decides what it gets. */
+typedef struct {
+    const uint64_t *words;
+    size_t bytes, streams;
+    infinirtKernel_t kernel;
+} reader;
+
+enum { READ_BLOCKS = 256, LINE_WORDS = 8 };
+
+static void read_lines(const void *args, size_t first, size_t end) {
+    const reader *r = args;
+    size_t block = PIECES(r->bytes / sizeof *r->words, READ_BLOCKS * r->streams);
+    uint64_t sum = 0;
+    for (size_t i = first * block; i < end * block; i += LINE_WORDS) {
+        for (size_t stream = 0; stream < r->streams; stream++) {
+            sum += r->words[stream * READ_BLOCKS * block + i];
+        }
+    }
+    __asm__ volatile("" : : "r"(sum));
+}
+
+static void run_reader(void *state, size_t passes) {
+    const reader *r = state;
+    const infinirtLaunchConfig_t config = {.grid = {READ_BLOCKS}};
+    while (passes--) {
+        BENCH_OK(infinirtLaunchKernel(r->kernel, &config, r, sizeof *r, NULL));
+    }
+}
+
+/* A step reads every weight once, but only one row of an embedding that is not also the head. */
+static void compare_with_bandwidth(const model *m) {
+    size_t bytes = m->stored_bytes - (m->config.tied ? 0 : matrix_bytes(m->embedding));
+    size_t count = bytes / sizeof(uint64_t) + (size_t)8 * READ_BLOCKS;
+    uint64_t *words;
+    infinirtKernel_t kernel;
+    BENCH_OK(infinirtMalloc((void **)&words, count * sizeof *words));
+    BENCH_OK(infinirtKernelCreateCpu(&kernel, "read_lines", read_lines));
+    for (size_t i = 0; i < count; i++) {
+        words[i] = i; /* a hypervisor may merge pages that are equal */
+    }
+    uint32_t tokens[DECODE_NEW_TOKENS];
+    decoder *d = bench_decoder(m, &cpu_backend, 1, 1);
+    DECODE_OK(decoder_run(d, DECODE_REPLAY, tokens));
+    bench_compare(
+        &(bench_row){.name = bench_name("%s: step, beside the read bandwidth", bench_large_name()),
+                     .rounds = 41,
+                     .no_pause = true,
+                     .speedup = 0.8},
+        (bench_side[]){{"replay", run_replay, d, NULL},
+                       {"1 stream", run_reader, &(reader){words, bytes, 1, kernel}, NULL},
+                       {"4 streams", run_reader, &(reader){words, bytes, 4, kernel}, NULL},
+                       {"8 streams", run_reader, &(reader){words, bytes, 8, kernel}, NULL}},
+        4);
+    bench_decoder_destroy(d);
+    BENCH_OK(infinirtKernelDestroy(kernel));
+    BENCH_OK(infinirtFree(words));
+}
+
+static void run_prompt(void *state, size_t prompts) {
+    while (prompts--) {
+        DECODE_OK(decoder_rewind(state) && decoder_feed(state, DECODE_REPLAY));
+    }
+}
+
+/* The last token of a prompt is not fed, so it has one more. */
+static void time_prompt(const model *m) {
+    decoder *d = bench_decoder(m, &cpu_backend, 1, DECODE_LONG_PROMPT + 1);
+    bench_compare(&(bench_row){.name = bench_name("%s: a token of a prompt of %d",
+                                                  bench_large_name(), DECODE_LONG_PROMPT),
+                               .per = DECODE_LONG_PROMPT,
+                               .rounds = 3},
+                  &(bench_side){"replay", run_prompt, d, NULL}, 1);
+    bench_decoder_destroy(d);
+}
+
 BENCH_GROUP(decode_large) {
     DECODE_OK(cpu_backend.open());
     model m;
     bench_large_model(&m);
     compare(bench_large_name(), &m, 1, 1);
+    compare_with_bandwidth(&m);
+    time_prompt(&m);
     model_free(&m);
 }

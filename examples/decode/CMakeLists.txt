@@ -21,6 +21,23 @@ target_compile_features(decoder PUBLIC c_std_11)
 target_include_directories(decoder PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(decoder PUBLIC ${runtime} m)
 
+# The same kernels for each instruction set; backend_cpu.c chooses when the program runs.
+function(cpu_kernels name floats_in_a_vector)
+  add_library(decoder_${name} OBJECT kernels_cpu.c)
+  target_link_libraries(decoder_${name} PRIVATE ${runtime})
+  target_compile_definitions(decoder_${name} PRIVATE TABLE=${name}_kernels
+                             VECTOR=${floats_in_a_vector})
+  # No flag here lets the compiler reorder a sum or assume that values are finite.
+  target_compile_options(decoder_${name} PRIVATE -ffp-contract=fast -fno-trapping-math
+                         $<$<CONFIG:RelWithDebInfo>:-O3> ${ARGN})
+  target_sources(decoder PRIVATE $<TARGET_OBJECTS:decoder_${name}>)
+endfunction()
+cpu_kernels(portable 4)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  cpu_kernels(avx2 8 -mavx2 -mfma)
+  target_compile_definitions(decoder PRIVATE DECODE_AVX2)
+endif()
+
 # Only a model's files are JSON, so a bare machine can still run the seeded model.
 pkg_check_modules(cjson QUIET IMPORTED_TARGET GLOBAL libcjson)
 if(cjson_FOUND)

@@ -6,6 +6,8 @@
 
 #include <infini/rt.h>
 
+#include "panel.h"
+
 #define KERNELS(X)                                                                                 \
     X(embedding)                                                                                   \
     X(add)                                                                                         \
@@ -25,14 +27,23 @@
 #define KERNEL_ID(name) KERNEL_##name,
 typedef enum { KERNELS(KERNEL_ID) KERNEL_COUNT } kernel_id;
 
-enum { MAX_BUFFERS = 5, PAGE_TOKENS = 16 };
+enum {
+    MAX_BUFFERS = 6,
+    PAGE_TOKENS = PANEL, /* so that a page of keys is a panel */
+    TILE = 6 /* rows that share each load of a weight; their sums fill AVX2's registers */
+};
+
+/* One head's keys, or its values, in a page of the cache. */
+#define HEAD_PAGE_FLOATS(head_dim) (PIECES((size_t)(head_dim), PANEL) * PANEL * PAGE_TOKENS)
 
 /* A kernel reads only the fields that its comment names. */
 typedef struct {
     uint32_t rows, width, depth;
     uint32_t heads, kv_heads, head_dim;
     uint32_t context; /* the most tokens in a sequence; a multiple of PAGE_TOKENS */
+    uint32_t chunk;   /* rows for each sequence */
     uint32_t experts, expert, top_k;
+    dtype type; /* of the weights */
     float epsilon;
 } kernel_shape;
 
@@ -51,6 +62,10 @@ typedef struct {
 } backend;
 
 extern const backend cpu_backend, cuda_backend;
-extern const infinirtCpuKernelFn_t cpu_kernels[KERNEL_COUNT];
+
+/* kernels_cpu.c, compiled for any processor and, on x86-64, for AVX2. */
+extern const infinirtCpuKernelFn_t portable_kernels[KERNEL_COUNT], avx2_kernels[KERNEL_COUNT];
+/* The fastest of them that this processor can run. */
+const infinirtCpuKernelFn_t *cpu_kernels(void);
 
 #endif

@@ -1,24 +1,15 @@
 /* The kernels on the runtime's thread pool. */
+#include "backend.h"
 #include "failure.h"
 
-#define KERNEL static inline
-#define LANES 1
-#define LANE 0
-#define VECTOR 16
-#define lane_sum(value) (value)
-#define lane_max(value) (value)
-#include "kernels.h"
-
-#define DEFINE_LOOP(name)                                                                          \
-    static void name##_loop(const void *args, size_t first, size_t end) {                          \
-        for (size_t block = first; block < end; block++) {                                         \
-            name(args, block);                                                                     \
-        }                                                                                          \
+const infinirtCpuKernelFn_t *cpu_kernels(void) {
+#ifdef DECODE_AVX2
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+        return avx2_kernels;
     }
-KERNELS(DEFINE_LOOP)
-
-#define LOOP(name) name##_loop,
-const infinirtCpuKernelFn_t cpu_kernels[KERNEL_COUNT] = {KERNELS(LOOP)};
+#endif
+    return portable_kernels;
+}
 
 static infinirtKernel_t handles[KERNEL_COUNT];
 
@@ -26,7 +17,7 @@ static bool cpu_open(void) {
 #define NAME(name) #name,
     static const char *const names[] = {KERNELS(NAME)};
     for (int i = 0; i < KERNEL_COUNT; i++) {
-        if (!succeeded(infinirtKernelCreateCpu(&handles[i], names[i], cpu_kernels[i]))) {
+        if (!succeeded(infinirtKernelCreateCpu(&handles[i], names[i], cpu_kernels()[i]))) {
             return false;
         }
     }

@@ -15,7 +15,7 @@ extern "C" {
 #define KERNEL static __device__ __forceinline__
 #define LANES 32
 #define LANE threadIdx.x
-#define VECTOR 4
+#define VECTOR 1
 
 static constexpr unsigned whole_warp = 0xffffffff;
 

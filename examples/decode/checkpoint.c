@@ -3,7 +3,6 @@
 #include "checkpoint.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,7 +13,7 @@
 #define INDEX_FILE "model.safetensors.index.json"
 #define MAX_OFFSET ((uint64_t)1 << 53)
 
-typedef enum { F32, F16, BF16, DTYPE_COUNT } dtype;
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the files' bytes are used as they are");
 
 typedef struct {
     const char *name, *file;
@@ -30,30 +29,6 @@ struct checkpoint {
     entry *entries;         /* sorted by name, once all are known */
     size_t count;
 };
-
-static size_t element_bytes(dtype type) { return type == F32 ? 4 : 2; }
-
-static uint64_t little_endian(const unsigned char *bytes, size_t count) {
-    uint64_t value = 0;
-    while (count--) {
-        value = value << 8 | bytes[count];
-    }
-    return value;
-}
-
-static float widen(dtype type, const unsigned char *bytes) {
-    uint32_t bits = (uint32_t)(type == F32 ? little_endian(bytes, 4) : little_endian(bytes, 2));
-    float value;
-    if (type == F16) {
-        uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
-        uint64_t units = exponent ? (uint64_t)(1024 + fraction) << (exponent - 1) : fraction;
-        value = exponent == 31 ? INFINITY : (float)units * 0x1p-24F;
-        return bits >> 15 ? -value : value;
-    }
-    bits <<= type == BF16 ? 16 : 0;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
 
 static bool parse_entry(entry *e, const cJSON *json, uint64_t data_start) {
     static const char *const names[DTYPE_COUNT] = {"F32", "F16", "BF16"};
@@ -76,7 +51,7 @@ static bool parse_entry(entry *e, const cJSON *json, uint64_t data_start) {
         (rank == 2 && !json_whole(shape->child, INT32_MAX, &e->rows))) {
         return FAIL("%s: the shape of %s is not a vector's or a matrix's", e->file, e->name);
     }
-    if (e->end < e->begin || e->end - e->begin != e->rows * e->width * element_bytes(e->type)) {
+    if (e->end < e->begin || e->end - e->begin != e->rows * e->width * ELEMENT_BYTES(e->type)) {
         return FAIL("%s: the data_offsets of %s do not fit its shape", e->file, e->name);
     }
     e->begin += data_start;
@@ -108,18 +83,17 @@ static bool check_layout(entry *entries, size_t count, const char *file, uint64_
 }
 
 static cJSON *read_header(FILE *file, const char *name, uint64_t size, uint64_t *data_start) {
-    unsigned char start[8] = {0};
-    bool whole = fread(start, sizeof start, 1, file) == 1;
-    uint64_t length = little_endian(start, sizeof start);
-    if (!memcmp(start, "version ", sizeof start)) {
+    uint64_t length = 0;
+    bool whole = fread(&length, sizeof length, 1, file) == 1;
+    if (!memcmp(&length, "version ", sizeof length)) {
         set_error("%s is a Git LFS pointer; fetch the weights with `git lfs pull`", name);
         return NULL;
     }
-    if (!whole || length > size - sizeof start) {
+    if (!whole || length > size - sizeof length) {
         set_error("%s is truncated or not safetensors: it ends inside its header", name);
         return NULL;
     }
-    *data_start = sizeof start + length;
+    *data_start = sizeof length + length;
     return json_read(file, name, length);
 }
 
@@ -213,7 +187,7 @@ static entry *find(const checkpoint *c, const char *name) {
 
 bool checkpoint_has(const checkpoint *c, const char *name) { return find(c, name) != NULL; }
 
-static bool read_values(const checkpoint *c, const entry *e, float *values) {
+static bool read_values(const checkpoint *c, const entry *e, uint16_t *values) {
     uint64_t size;
     FILE *file = file_open(c->folder, e->file, &size);
     if (!file) {
@@ -225,17 +199,18 @@ static bool read_values(const checkpoint *c, const entry *e, float *values) {
     if (!ok) {
         return FAIL("%s: cannot read %s", e->file, e->name);
     }
-    /* In place, so from the end. */
-    for (size_t i = e->rows * e->width; i--;) {
-        values[i] = widen(e->type, (const unsigned char *)values + i * element_bytes(e->type));
-        if (!isfinite(values[i])) {
+    /* An infinity or a NaN has an exponent of all ones, which is in the top 16 bits of any type. */
+    uint16_t exponent = e->type == F16 ? 0x7c00 : 0x7f80;
+    size_t halves = ELEMENT_BYTES(e->type) / 2;
+    for (size_t i = halves - 1; i < e->rows * e->width * halves; i += halves) {
+        if ((values[i] & exponent) == exponent) {
             return FAIL("%s: %s holds an infinity or a NaN", e->file, e->name);
         }
     }
     return true;
 }
 
-float *checkpoint_read(checkpoint *c, const char *name, uint32_t rows, uint32_t width) {
+void *checkpoint_read(checkpoint *c, const char *name, uint32_t rows, uint32_t width, dtype *type) {
     entry *e = find(c, name);
     if (!e) {
         set_error("the model has no tensor %s, which its config.json calls for", name);
@@ -247,7 +222,8 @@ float *checkpoint_read(checkpoint *c, const char *name, uint32_t rows, uint32_t 
         return NULL;
     }
     e->read = true;
-    float *values = allocate((size_t)rows * width, sizeof *values);
+    *type = e->type;
+    void *values = allocate((size_t)rows * width, ELEMENT_BYTES(e->type));
     if (values && !read_values(c, e, values)) {
         free(values);
         return NULL;

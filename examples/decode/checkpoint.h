@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "panel.h"
+
 typedef struct checkpoint checkpoint;
 
 /* Reads and checks the headers. `folder` must outlive the checkpoint. */
@@ -12,8 +14,8 @@ checkpoint *checkpoint_open(const char *folder);
 void checkpoint_close(checkpoint *c);
 
 bool checkpoint_has(const checkpoint *c, const char *name);
-/* The tensor as float32, for free(). It must have this shape; a vector is one row. */
-float *checkpoint_read(checkpoint *c, const char *name, uint32_t rows, uint32_t width);
+/* The tensor as it is stored, for free(). It must have this shape; a vector is one row. */
+void *checkpoint_read(checkpoint *c, const char *name, uint32_t rows, uint32_t width, dtype *type);
 /* Fails if a tensor was never read: a bias, say, which the result would silently lack. */
 bool checkpoint_all_read(const checkpoint *c);
 

@@ -72,8 +72,8 @@ static bool make_caches(decoder *d, uint32_t context) {
     }
     return make(&d->state.batch.pages, d->count, width) &&
            upload(d, d->state.batch.pages, d->staging) &&
-           make(&d->state.caches, (uint64_t)2 * c->layers * pages * PAGE_TOKENS,
-                c->kv_heads * c->head_dim);
+           make(&d->state.caches, (uint64_t)2 * c->layers * pages * c->kv_heads,
+                HEAD_PAGE_FLOATS(c->head_dim));
 }
 
 static bool make_turns(decoder *d, uint32_t context) {
@@ -97,15 +97,8 @@ static bool make_state(decoder *d) {
     batch_state *batch = &d->state.batch;
     uint32_t context = (row_tokens(d, 0) + PAGE_TOKENS - 1) / PAGE_TOKENS * PAGE_TOKENS;
     d->staging = allocate(d->count, context * sizeof *d->staging);
-    if (!d->staging || !make_caches(d, context) || !make_turns(d, context)) {
-        return false;
-    }
-    for (uint32_t row = 0; row < d->count; row++) {
-        d->staging[row] = row_prompt(d, row)->length;
-    }
-    return make(&batch->prompt_lengths, d->count, 1) &&
-           upload(d, batch->prompt_lengths, d->staging) && make(&batch->positions, d->count, 1) &&
-           make(&batch->tokens, d->count, context);
+    return d->staging && make_caches(d, context) && make_turns(d, context) &&
+           make(&batch->positions, d->count, 1) && make(&batch->tokens, d->count, context);
 }
 
 decoder *decoder_create(const model *m, const backend *device, infinirtStream_t stream,
@@ -134,27 +127,19 @@ void decoder_destroy(decoder *d) {
     if (!d) {
         return;
     }
-    for (uint32_t rows = 1; rows <= d->count; rows++) {
-        if (d->buckets[rows]) {
-            infinirtRecordingDestroy(d->buckets[rows]);
+    infinirtRecording_t recordings[] = {d->feeding.recording, d->predicting.recording};
+    for (size_t i = 0; i < 2; i++) {
+        if (recordings[i]) {
+            infinirtRecordingDestroy(recordings[i]);
         }
     }
     const step_state *s = &d->state;
-    tensor own[] = {s->batch.tokens, s->batch.positions, s->batch.prompt_lengths,
-                    s->batch.pages,  s->caches,          s->turns};
+    tensor own[] = {s->batch.tokens, s->batch.positions, s->batch.pages, s->caches, s->turns};
     for (size_t i = 0; i < sizeof own / sizeof *own; i++) {
         infinirtFree(own[i].data);
     }
     free(d->staging);
     free(d);
-}
-
-uint32_t decoder_rows(const decoder *d, uint32_t step) {
-    uint32_t rows = 0;
-    while (rows < d->count && step + 1 < row_tokens(d, rows)) {
-        rows++;
-    }
-    return rows;
 }
 
 bool decoder_rewind(decoder *d) {
@@ -168,31 +153,62 @@ bool decoder_rewind(decoder *d) {
            clear(d, d->state.caches);
 }
 
-bool decoder_record(decoder *d, uint32_t rows) {
+bool decoder_record(decoder *d, recorded_step *step, step_shape shape) {
     infinirtStream_t stream = d->queue.stream;
-    if (d->buckets[rows]) {
+    if (step->shape.sequences == shape.sequences && step->shape.chunk == shape.chunk) {
         return true;
     }
     if (!succeeded(infinirtRecordBegin(stream))) {
         return false;
     }
-    if (!step_launch(&d->queue, d->model, &d->state, rows)) {
+    d->queue.peak_bytes = 0;
+    if (!step_launch(&d->queue, d->model, &d->state, shape)) {
         infinirtRecordAbort(stream);
         return false;
     }
-    /* One replay before preparing lets CUDA load its kernels outside a capture. It is a real step:
-     * it needs a valid state and advances it, so every run starts by rewinding. */
-    return succeeded(infinirtRecordEnd(stream, &d->buckets[rows])) && decoder_rewind(d) &&
-           succeeded(infinirtReplay(d->buckets[rows], stream)) &&
-           succeeded(infinirtRecordingPrepare(d->buckets[rows], 0, stream));
+    if (!succeeded(step->recording ? infinirtRecordUpdate(stream, step->recording)
+                                   : infinirtRecordEnd(stream, &step->recording))) {
+        return false;
+    }
+    *step = (recorded_step){step->recording, shape, 0, d->queue.peak_bytes};
+    return true;
 }
 
-bool decoder_record_all(decoder *d) {
-    bool ok = true;
-    for (uint32_t step = 0, rows; ok && (rows = decoder_rows(d, step)); step++) {
-        ok = decoder_record(d, rows);
+/* A recording is prepared before its second replay. The first lets CUDA load its kernels outside a
+ * capture, and a shape that comes only once is not worth a native graph. */
+static bool take_step(decoder *d, decode_mode mode, recorded_step *step, step_shape shape) {
+    infinirtStream_t stream = d->queue.stream;
+    if (mode == DECODE_EAGER) {
+        return step_launch(&d->queue, d->model, &d->state, shape);
     }
-    return ok && succeeded(infinirtStreamSynchronize(d->queue.stream));
+    return decoder_record(d, step, shape) &&
+           (++step->replays != 2 ||
+            succeeded(infinirtRecordingPrepare(step->recording, 0, stream))) &&
+           succeeded(infinirtReplay(step->recording, stream));
+}
+
+bool decoder_feed(decoder *d, decode_mode mode) {
+    bool ok = true;
+    for (uint32_t rows = d->count, position = 0; ok && rows > 0;) {
+        uint32_t left = row_prompt(d, rows - 1)->length - 1 - position;
+        if (left == 0) {
+            rows--;
+            continue;
+        }
+        uint32_t most = PIECES(CHUNK_TOKENS, rows), chunk = left < most ? left : most;
+        ok = take_step(d, mode, &d->feeding, (step_shape){rows, chunk});
+        position += chunk;
+    }
+    return ok;
+}
+
+/* The host never waits for a token: each step finds its input where the last one left it. */
+bool decoder_predict(decoder *d, decode_mode mode) {
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < d->new_tokens; i++) {
+        ok = take_step(d, mode, &d->predicting, (step_shape){.sequences = d->count});
+    }
+    return ok;
 }
 
 bool decoder_fetch(decoder *d, uint32_t *out) {
@@ -216,12 +232,7 @@ bool decoder_fetch(decoder *d, uint32_t *out) {
     return true;
 }
 
-/* The host never waits for a token: each step finds its input where the last one left it. */
 bool decoder_run(decoder *d, decode_mode mode, uint32_t *out) {
-    bool ok = (mode == DECODE_EAGER || decoder_record_all(d)) && decoder_rewind(d);
-    for (uint32_t step = 0, rows; ok && (rows = decoder_rows(d, step)); step++) {
-        ok = mode == DECODE_EAGER ? step_launch(&d->queue, d->model, &d->state, rows)
-                                  : succeeded(infinirtReplay(d->buckets[rows], d->queue.stream));
-    }
-    return ok && decoder_fetch(d, out);
+    return decoder_rewind(d) && decoder_feed(d, mode) && decoder_predict(d, mode) &&
+           decoder_fetch(d, out);
 }

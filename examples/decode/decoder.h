@@ -1,14 +1,14 @@
 /* Greedy decoding of a batch of prompts, eagerly or by replay.
  *
- * Prompts are fed a token a step. Rows are sorted longest first, so the sequences that are still
- * running are always the first rows, and the batch shrinks as the others finish. Each batch size
- * has its own recording, a bucket; they are made on one stream, and so share their temporaries. */
+ * The prompts are fed in chunks, all but their last tokens. Rows are sorted longest first, so the
+ * prompts that are not yet used up are always the first rows. Then each step predicts one token for
+ * every sequence. Both recordings are made on one stream, and so share their temporaries. */
 #ifndef DECODE_DECODER_H
 #define DECODE_DECODER_H
 
 #include "step.h"
 
-enum { MAX_BATCH = 1024 };
+enum { MAX_BATCH = 1024, CHUNK_TOKENS = 16 * TILE };
 
 typedef struct {
     uint32_t *ids;
@@ -18,14 +18,21 @@ typedef struct {
 typedef enum { DECODE_EAGER, DECODE_REPLAY } decode_mode;
 
 typedef struct {
+    infinirtRecording_t recording;
+    step_shape shape;
+    size_t replays;   /* since it was recorded */
+    size_t live_peak; /* the most bytes of temporaries that its operations hold at once */
+} recorded_step;
+
+typedef struct {
     const model *model;
     const prompt *prompts;
     uint32_t count, new_tokens;
     op_queue queue;
     step_state state;
-    uint32_t *staging;                          /* host memory, as large as the tokens */
-    uint32_t order[MAX_BATCH];                  /* each row's prompt */
-    infinirtRecording_t buckets[MAX_BATCH + 1]; /* by batch size */
+    uint32_t *staging;         /* host memory, as large as the tokens */
+    uint32_t order[MAX_BATCH]; /* each row's prompt */
+    recorded_step feeding, predicting;
 } decoder;
 
 /* The model, the prompts and the stream must outlive the decoder. */
@@ -33,18 +40,17 @@ decoder *decoder_create(const model *m, const backend *device, infinirtStream_t 
                         const prompt *prompts, uint32_t count, uint32_t new_tokens);
 void decoder_destroy(decoder *d);
 
-/* How many sequences take part in a step; 0 once all have finished. */
-uint32_t decoder_rows(const decoder *d, uint32_t step);
-/* Back to the first token of every prompt, with nothing kept from the last run. */
-bool decoder_rewind(decoder *d);
-/* Records, warms up and prepares the bucket for `rows` sequences, unless it exists. */
-bool decoder_record(decoder *d, uint32_t rows);
-/* The same for every bucket that a run will need. */
-bool decoder_record_all(decoder *d);
+/* Records the step, in place of what `step` held, unless it already has that shape. */
+bool decoder_record(decoder *d, recorded_step *step, step_shape shape);
 
 /* Decodes from the start. `out` gets `new_tokens` ids for each prompt, in the prompts' order. */
 bool decoder_run(decoder *d, decode_mode mode, uint32_t *out);
-/* Waits for the stream and fetches `out` alone. */
+
+/* The four parts of a run, of which only the last waits for the stream. */
+/* Back to the first token of every prompt, with nothing kept from the last run. */
+bool decoder_rewind(decoder *d);
+bool decoder_feed(decoder *d, decode_mode mode);
+bool decoder_predict(decoder *d, decode_mode mode);
 bool decoder_fetch(decoder *d, uint32_t *out);
 
 #endif

@@ -1,22 +1,11 @@
-/* The operators' maths, in float32, compiled both as C and as CUDA.
+/* The kernels, written once for every device; maths.h says what the including file defines.
  *
- * A kernel computes one block of its result with LANES cooperating threads: a warp on a GPU, one
- * thread on the CPU. The including file defines:
- *   KERNEL               the functions' qualifiers
- *   LANES, LANE          how many lanes there are, and which one this is
- *   VECTOR               how many neighbouring floats a lane sums side by side
- *   lane_sum, lane_max   reductions, which every lane must call and every lane gets
- * Nothing else orders the lanes, so a lane reads back only what it wrote itself.
- *
- * A row belongs to one sequence of the batch. Each comment lists the buffers in order. */
+ * A row is one token. A step has `chunk` rows for each sequence, one sequence after another. Each
+ * comment lists the buffers in order. */
 #ifndef DECODE_KERNELS_H
 #define DECODE_KERNELS_H
 
-#include <math.h>
-
-#include "backend.h"
-
-#define FOR_LANES(i, count) for (size_t i = LANE; (i) < (count); (i) += LANES)
+#include "maths.h"
 
 KERNEL float *floats(const kernel_args *a, int buffer, size_t row, size_t width) {
     return (float *)a->buffers[buffer] + row * width;
@@ -26,57 +15,55 @@ KERNEL uint32_t *integers(const kernel_args *a, int buffer, size_t row, size_t w
     return (uint32_t *)a->buffers[buffer] + row * width;
 }
 
-KERNEL float dot(const float *x, const float *y, size_t count) {
-    float parts[VECTOR] = {0}, sum = 0;
-    size_t vectors = count / VECTOR;
-    FOR_LANES(i, vectors) {
-        for (size_t j = 0; j < VECTOR; j++) {
-            parts[j] += x[i * VECTOR + j] * y[i * VECTOR + j];
-        }
-    }
-    FOR_LANES(i, count % VECTOR) { sum += x[vectors * VECTOR + i] * y[vectors * VECTOR + i]; }
-    for (size_t j = 0; j < VECTOR; j++) {
-        sum += parts[j];
-    }
-    return lane_sum(sum);
-}
-
-KERNEL float largest(const float *x, size_t count) {
-    float top = -INFINITY;
-    FOR_LANES(i, count) { top = x[i] > top ? x[i] : top; }
-    return lane_max(top);
-}
-
 KERNEL void scale_to_unit_sum(float *x, size_t count) {
-    float sum = 0;
-    FOR_LANES(i, count) { sum += x[i]; }
-    sum = lane_sum(sum);
-    FOR_LANES(i, count) { x[i] /= sum; }
+    float scale = 1 / reduce(SUM, x, count);
+    FOR_LANES(i, count) { x[i] *= scale; }
 }
 
-/* Kernels that depend on the step take the positions as buffer 1. */
-KERNEL size_t position_of(const kernel_args *a, size_t row) { return *integers(a, 1, row, 1); }
-
-/* A token's keys or values in a paged cache, through the page table in buffer 2. */
-KERNEL float *cached(const kernel_args *a, int cache, size_t row, size_t token) {
-    size_t page = integers(a, 2, row, a->shape.context / PAGE_TOKENS)[token / PAGE_TOKENS];
-    return floats(a, cache, page * PAGE_TOKENS + token % PAGE_TOKENS,
-                  (size_t)a->shape.kv_heads * a->shape.head_dim);
+/* The panel that holds one row of weights[rows][width], which are in `buffer`. */
+KERNEL panel weight_panel(const kernel_args *a, int buffer, dtype type, size_t rows, size_t width,
+                          size_t row) {
+    size_t bytes = ELEMENT_BYTES(type);
+    const char *data =
+        (const char *)a->buffers[buffer] + STREAM_ELEMENTS(row - row % PANEL, width) * bytes;
+    return (panel){data, type, width, STREAM_ELEMENTS(rows, width) * bytes, PANEL * bytes, NULL, 0};
 }
 
-/* The same for the one head that serves query head `block % heads` of row `block / heads`. */
-KERNEL const float *cached_head(const kernel_args *a, int cache, size_t block, size_t token) {
-    size_t kv_head = block % a->shape.heads / (a->shape.heads / a->shape.kv_heads);
-    return cached(a, cache, block / a->shape.heads, token) + kv_head * a->shape.head_dim;
+/* A panel in a cache, whose lines follow each other. */
+KERNEL panel cache_panel(const float *data, size_t lines, const uint32_t *pages,
+                         size_t page_bytes) {
+    size_t line = PANEL * sizeof *data;
+    return (panel){data, F32, lines, line, STREAMS * line, pages, page_bytes};
 }
 
-/* out[rows][width], positions, tokens[rows][context], table[depth][width]
+/* Kernels that depend on the step take each sequence's first position as buffer 1. */
+KERNEL size_t position_of(const kernel_args *a, size_t row) {
+    return *integers(a, 1, row / a->shape.chunk, 1) + row % a->shape.chunk;
+}
+
+/* Those that use a cache take the page tables as buffer 2. */
+KERNEL const uint32_t *pages_of(const kernel_args *a, size_t row) {
+    return integers(a, 2, row / a->shape.chunk, a->shape.context / PAGE_TOKENS);
+}
+
+/* One head's part of a page is made of panels, so attention is a product like any other. Keys are
+ * [dimension][token], and values [dimension / PANEL][token][dimension % PANEL]. */
+KERNEL float *cached(const kernel_args *a, int cache, size_t page, size_t kv_head) {
+    return floats(a, cache, page * a->shape.kv_heads + kv_head,
+                  HEAD_PAGE_FLOATS(a->shape.head_dim));
+}
+
+/* out[rows][width], positions, tokens[sequences][context], table[depth][width]; type
  * A token past the table is argmax's mark of an overflow, for the host to find. */
 KERNEL void embedding(const kernel_args *a, size_t row) {
-    uint32_t token = integers(a, 2, row, a->shape.context)[position_of(a, row)];
-    float *out = floats(a, 0, row, a->shape.width);
-    const float *entry = floats(a, 3, token < a->shape.depth ? token : 0, a->shape.width);
-    FOR_LANES(i, a->shape.width) { out[i] = entry[i]; }
+    const kernel_shape *s = &a->shape;
+    uint32_t token = integers(a, 2, row / s->chunk, s->context)[position_of(a, row)];
+    panel table = weight_panel(a, 3, s->type, s->depth, s->width, token < s->depth ? token : 0);
+    FOR_LANES(i, s->width) {
+        float line[PANEL];
+        read_line(line, table, i);
+        floats(a, 0, row, s->width)[i] = line[token % PANEL];
+    }
 }
 
 /* x[rows][width] += y[rows][width] */
@@ -86,34 +73,54 @@ KERNEL void add(const kernel_args *a, size_t row) {
     FOR_LANES(i, a->shape.width) { x[i] += y[i]; }
 }
 
-/* out[rows][width], x[rows][depth], weight[width][depth] and, for an expert, routes[rows][experts].
- * A row that is not routed to the expert costs nothing and gives zeros. */
-KERNEL void gemm(const kernel_args *a, size_t column) {
+/* out[rows][width], x[rows][depth], weight[width][depth] and, for an expert, routes[rows][experts];
+ * type. A block is one tile of rows times one panel, and neighbouring blocks share the panel. A row
+ * that is not routed to the expert costs nothing and gives zeros. */
+KERNEL void gemm(const kernel_args *a, size_t block) {
     const kernel_shape *s = &a->shape;
-    const float *weight = floats(a, 2, column, s->depth);
-    for (size_t row = 0; row < s->rows; row++) {
-        bool wanted = s->experts == 0 || floats(a, 3, row, s->experts)[s->expert] != 0;
-        float sum = wanted ? dot(floats(a, 1, row, s->depth), weight, s->depth) : 0;
-        if (LANE == 0) {
-            floats(a, 0, row, s->width)[column] = sum;
+    size_t tiles = PIECES(s->rows, TILE), top = block % tiles * TILE, first = block / tiles * PANEL;
+    size_t count = smaller(PANEL, s->width - first);
+    tile t;
+    t.rows = 0;
+    for (size_t row = top; row < smaller(top + TILE, s->rows); row++) {
+        float *out = floats(a, 0, row, s->width);
+        if (s->experts == 0 || floats(a, 3, row, s->experts)[s->expert] != 0) {
+            add_row(&t, floats(a, 1, row, s->depth), out);
+        } else {
+            FOR_LANES(i, count) { out[first + i] = 0; }
         }
+    }
+    /* A loop of its own for each type. */
+    if (s->type == BF16) {
+        multiply(&t, weight_panel(a, 2, BF16, s->width, s->depth, first), first, count);
+    } else if (s->type == F16) {
+        multiply(&t, weight_panel(a, 2, F16, s->width, s->depth, first), first, count);
+    } else {
+        multiply(&t, weight_panel(a, 2, F32, s->width, s->depth, first), first, count);
     }
 }
 
-/* out[rows][width], x[rows][width], weight[width]; epsilon */
+/* out[rows][width], x[rows][width], weight[width][1]; type, epsilon */
 KERNEL void rms_norm(const kernel_args *a, size_t row) {
     size_t width = a->shape.width;
     float *out = floats(a, 0, row, width);
-    const float *x = floats(a, 1, row, width), *weight = floats(a, 2, 0, width);
-    float scale = 1 / sqrtf(dot(x, x, width) / (float)width + a->shape.epsilon);
-    FOR_LANES(i, width) { out[i] = weight[i] * (x[i] * scale); }
+    const float *x = floats(a, 1, row, width);
+    float scale = 1 / sqrtf(reduce(SUM_OF_SQUARES, x, width) / (float)width + a->shape.epsilon);
+    FOR_LANES(piece, PIECES(width, PANEL)) {
+        size_t first = piece * PANEL;
+        float weight[PANEL];
+        read_line(weight, weight_panel(a, 2, a->shape.type, width, 1, first), 0);
+        for (size_t i = 0; i < smaller(PANEL, width - first); i++) {
+            out[first + i] = weight[i] * (x[first + i] * scale);
+        }
+    }
 }
 
 /* gate[rows][width] = silu(gate) * up[rows][width] */
 KERNEL void swiglu(const kernel_args *a, size_t row) {
     float *gate = floats(a, 0, row, a->shape.width);
     const float *up = floats(a, 1, row, a->shape.width);
-    FOR_LANES(i, a->shape.width) { gate[i] = gate[i] / (1 + expf(-gate[i])) * up[i]; }
+    FOR_LANES(i, a->shape.width) { gate[i] = gate[i] / (1 + exponential(-gate[i])) * up[i]; }
 }
 
 /* x[rows][heads][head_dim], positions, turns[context][head_dim]: cosines, then sines */
@@ -130,46 +137,79 @@ KERNEL void rotary(const kernel_args *a, size_t row) {
     }
 }
 
-/* cache, positions, pages, x[rows][kv_heads][head_dim]; context */
+/* keys, positions, pages, values, key[rows][kv_heads][head_dim], value[the same]; context */
 KERNEL void cache_write(const kernel_args *a, size_t row) {
-    size_t width = (size_t)a->shape.kv_heads * a->shape.head_dim;
-    float *slot = cached(a, 0, row, position_of(a, row));
-    const float *x = floats(a, 3, row, width);
-    FOR_LANES(i, width) { slot[i] = x[i]; }
-}
-
-/* out[rows][heads][context], positions, pages, keys, queries[rows][heads][head_dim]; kv_heads */
-KERNEL void attention_scores(const kernel_args *a, size_t block) {
     const kernel_shape *s = &a->shape;
-    size_t seen = position_of(a, block / s->heads) + 1;
-    float *out = floats(a, 0, block, s->context), scale = 1 / sqrtf((float)s->head_dim);
-    const float *query = floats(a, 4, block, s->head_dim);
-    for (size_t token = 0; token < s->context; token++) {
-        float score = token < seen ? dot(query, cached_head(a, 3, block, token), s->head_dim) : 0;
-        if (LANE == 0) {
-            out[token] = score * scale;
+    size_t position = position_of(a, row), token = position % PAGE_TOKENS;
+    size_t page = pages_of(a, row)[position / PAGE_TOKENS];
+    for (size_t head = 0; head < s->kv_heads; head++) {
+        float *keys = cached(a, 0, page, head), *values = cached(a, 3, page, head);
+        const float *key = floats(a, 4, row * s->kv_heads + head, s->head_dim);
+        const float *value = floats(a, 5, row * s->kv_heads + head, s->head_dim);
+        FOR_LANES(i, s->head_dim) {
+            keys[i * PAGE_TOKENS + token] = key[i];
+            values[(i / PANEL * PAGE_TOKENS + token) * PANEL + i % PANEL] = value[i];
         }
     }
 }
 
-/* scores[rows][heads][context], positions */
+/* A block of attention is one head of a tile of one sequence's rows. It multiplies buffer 4 by the
+ * cache in buffer 3, into buffer 0. */
+typedef struct {
+    tile rows;
+    size_t kv_head, seen; /* how many tokens the last row sees */
+    const uint32_t *pages;
+} attention_block;
+
+KERNEL attention_block find_block(const kernel_args *a, size_t block, size_t x_width,
+                                  size_t out_width) {
+    const kernel_shape *s = &a->shape;
+    size_t tiles = PIECES(s->chunk, TILE), skipped = block % tiles * TILE;
+    size_t head = block / tiles % s->heads, top = block / tiles / s->heads * s->chunk + skipped;
+    attention_block b;
+    b.rows.rows = 0;
+    for (size_t row = top; row < top + smaller(TILE, s->chunk - skipped); row++) {
+        add_row(&b.rows, floats(a, 4, row * s->heads + head, x_width),
+                floats(a, 0, row * s->heads + head, out_width));
+    }
+    b.kv_head = head / (s->heads / s->kv_heads);
+    b.seen = position_of(a, top) + b.rows.rows;
+    b.pages = pages_of(a, top);
+    return b;
+}
+
+/* out[rows][heads][context], positions, pages, keys, queries[rows][heads][head_dim]; kv_heads
+ * Past the tokens that a row sees, its scores mean nothing. */
+KERNEL void attention_scores(const kernel_args *a, size_t block) {
+    attention_block b = find_block(a, block, a->shape.head_dim, a->shape.context);
+    for (size_t page = 0; page * PAGE_TOKENS < b.seen; page++) {
+        panel keys =
+            cache_panel(cached(a, 3, b.pages[page], b.kv_head), a->shape.head_dim, NULL, 0);
+        multiply(&b.rows, keys, page * PAGE_TOKENS, PAGE_TOKENS);
+    }
+}
+
+/* scores[rows][heads][context], positions; head_dim
+ * Tokens that only later rows of the tile see get a share of 0. */
 KERNEL void causal_softmax(const kernel_args *a, size_t block) {
-    size_t seen = position_of(a, block / a->shape.heads) + 1;
-    float *scores = floats(a, 0, block, a->shape.context), top = largest(scores, seen);
-    FOR_LANES(i, seen) { scores[i] = expf(scores[i] - top); }
+    const kernel_shape *s = &a->shape;
+    size_t seen = position_of(a, block / s->heads) + 1;
+    float *scores = floats(a, 0, block, s->context), top = reduce(LARGEST, scores, seen);
+    float scale = 1 / sqrtf((float)s->head_dim);
+    FOR_LANES(i, seen) { scores[i] = exponential((scores[i] - top) * scale); }
     scale_to_unit_sum(scores, seen);
+    FOR_LANES(i, smaller(TILE - 1, s->context - seen)) { scores[seen + i] = 0; }
 }
 
 /* out[rows][heads][head_dim], positions, pages, values, scores[rows][heads][context]; kv_heads */
 KERNEL void attention_mix(const kernel_args *a, size_t block) {
     const kernel_shape *s = &a->shape;
-    size_t seen = position_of(a, block / s->heads) + 1;
-    float *out = floats(a, 0, block, s->head_dim);
-    FOR_LANES(i, s->head_dim) { out[i] = 0; }
-    for (size_t token = 0; token < seen; token++) {
-        float score = floats(a, 4, block, s->context)[token];
-        const float *value = cached_head(a, 3, block, token);
-        FOR_LANES(i, s->head_dim) { out[i] += score * value[i]; }
+    attention_block b = find_block(a, block, s->context, s->head_dim);
+    size_t page_bytes = s->kv_heads * HEAD_PAGE_FLOATS(s->head_dim) * sizeof(float);
+    for (size_t first = 0; first < s->head_dim; first += PANEL) {
+        panel values = cache_panel(cached(a, 3, 0, b.kv_head) + first * PAGE_TOKENS, b.seen,
+                                   b.pages, page_bytes);
+        multiply(&b.rows, values, first, smaller(PANEL, s->head_dim - first));
     }
 }
 
@@ -178,13 +218,13 @@ KERNEL void route(const kernel_args *a, size_t row) {
     size_t experts = a->shape.experts;
     float *routes = floats(a, 0, row, experts);
     const float *logits = floats(a, 1, row, experts);
-    float top = largest(logits, experts);
+    float top = reduce(LARGEST, logits, experts);
     FOR_LANES(i, experts) {
         size_t rank = 0;
         for (size_t j = 0; j < experts; j++) {
             rank += logits[j] > logits[i] || (logits[j] == logits[i] && j < i);
         }
-        routes[i] = rank < a->shape.top_k ? expf(logits[i] - top) : 0;
+        routes[i] = rank < a->shape.top_k ? exponential(logits[i] - top) : 0;
     }
     scale_to_unit_sum(routes, experts);
 }
@@ -205,26 +245,28 @@ KERNEL void combine(const kernel_args *a, size_t row) {
 /* out[rows], x[rows][width]: the index of the first of the largest, or `width` if a value is not
  * finite. Indices up to 2^24 are exact as floats. */
 KERNEL void argmax(const kernel_args *a, size_t row) {
-    size_t width = a->shape.width, first = width;
+    uint32_t width = a->shape.width, first = width, overflowed = 0;
     const float *x = floats(a, 1, row, width);
-    float top = largest(x, width), overflowed = 0;
-    FOR_LANES(i, width) {
-        first = x[i] == top && i < first ? i : first;
-        overflowed = isfinite(x[i]) ? overflowed : 1;
+    float top = reduce(LARGEST, x, width);
+    for (uint32_t i = LANE; i < width; i += LANES) {
+        uint32_t found = x[i] == top ? i : width;
+        first = found < first ? found : first;
+        overflowed |= !(fabsf(x[i]) < INFINITY);
     }
-    float index = lane_max(overflowed) > 0 ? (float)width : -lane_max(-(float)first);
+    float index = lane_max((float)overflowed) > 0 ? (float)width : -lane_max(-(float)first);
     if (LANE == 0) {
         *integers(a, 0, row, 1) = (uint32_t)index;
     }
 }
 
-/* tokens[rows][context], positions, prompt_lengths[rows], next[rows]
- * Moves on by one token, which is `next` once the prompt is used up. A full row stays as it is. */
-KERNEL void advance(const kernel_args *a, size_t row) {
-    if (LANE == 0 && position_of(a, row) + 1 < a->shape.context) {
-        uint32_t position = ++*integers(a, 1, row, 1);
-        if (position >= *integers(a, 2, row, 1)) {
-            integers(a, 0, row, a->shape.context)[position] = *integers(a, 3, row, 1);
+/* tokens[sequences][context], positions and, if the step predicts, next[sequences]
+ * Moves a sequence on by `chunk` tokens. One that is full stays as it is. */
+KERNEL void advance(const kernel_args *a, size_t sequence) {
+    uint32_t *position = integers(a, 1, sequence, 1);
+    if (LANE == 0 && *position + a->shape.chunk < a->shape.context) {
+        *position += a->shape.chunk;
+        if (a->buffers[2]) {
+            integers(a, 0, sequence, a->shape.context)[*position] = *integers(a, 2, sequence, 1);
         }
     }
 }

@@ -66,19 +66,15 @@ static bool write_dot(infinirtRecording_t recording, const char *path) {
 static bool describe(const decoder *d) {
     const model_config *c = &d->model->config;
     infinirtRecordingInfo_t info = {.struct_size = sizeof info};
-    if (!succeeded(infinirtRecordingGetInfo(d->buckets[d->count], &info))) {
+    if (!succeeded(infinirtRecordingGetInfo(d->predicting.recording, &info))) {
         return false;
     }
-    uint32_t buckets = 0;
-    for (uint32_t rows = 1; rows <= d->count; rows++) {
-        buckets += d->buckets[rows] != NULL;
-    }
-    printf("model: layers %u, width %u, experts %u; batch %u, buckets %u\n", c->layers, c->hidden,
-           c->experts, d->count, buckets);
+    printf("model: layers %u, width %u, experts %u; batch %u\n", c->layers, c->hidden, c->experts,
+           d->count);
     printf("step: operations %zu, segments %zu, native segments %zu\n", info.op_count,
            info.segment_count, info.native_segment_count);
     printf("temporaries: temp_bytes %zu, most live at once %zu (%.2fx)\n", info.temp_bytes,
-           d->queue.peak_bytes, (double)info.temp_bytes / (double)d->queue.peak_bytes);
+           d->predicting.live_peak, (double)info.temp_bytes / (double)d->predicting.live_peak);
     return true;
 }
 
@@ -88,19 +84,26 @@ static double seconds(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-/* A small model's run is over too soon to time, so it is repeated. Prompt tokens count too. */
+/* A small model's run is over too soon to time, so it is repeated. */
 static bool timed_run(decoder *d, decode_mode mode, uint32_t *out) {
-    double start = seconds(), elapsed, tokens = 0;
-    do {
-        if (!decoder_run(d, mode, out)) {
+    double feeding = 0, predicting = 0, fed = 0, predicted = 0;
+    while (feeding + predicting < 0.1) {
+        double start = seconds();
+        bool ok = decoder_rewind(d) && decoder_feed(d, mode) &&
+                  succeeded(infinirtStreamSynchronize(d->queue.stream));
+        double middle = seconds();
+        if (!ok || !decoder_predict(d, mode) || !decoder_fetch(d, out)) {
             return false;
         }
+        feeding += middle - start;
+        predicting += seconds() - middle;
         for (uint32_t i = 0; i < d->count; i++) {
-            tokens += d->prompts[i].length + d->new_tokens - 1;
+            fed += d->prompts[i].length - 1;
+            predicted += d->new_tokens;
         }
-        elapsed = seconds() - start;
-    } while (elapsed < 0.1);
-    printf("%s: %.1f tokens/s\n", mode == DECODE_EAGER ? "eager" : "replay", tokens / elapsed);
+    }
+    printf("%s: %.1f new tokens/s, %.1f prompt tokens/s\n",
+           mode == DECODE_EAGER ? "eager" : "replay", predicted / predicting, fed / feeding);
     return true;
 }
 
@@ -108,7 +111,7 @@ static bool run_and_compare(decoder *d, bool replay_only) {
     size_t total = (size_t)d->count * d->new_tokens;
     uint32_t *eager = allocate(total, sizeof *eager), *replayed = allocate(total, sizeof *replayed);
     bool ok = eager && replayed && (replay_only || timed_run(d, DECODE_EAGER, eager)) &&
-              timed_run(d, DECODE_REPLAY, replayed);
+              timed_run(d, DECODE_REPLAY, replayed) && describe(d);
     for (size_t i = 0; ok && !replay_only && i < total; i++) {
         ok = eager[i] == replayed[i] ||
              FAIL("new token %zu of prompt %zu is %u eagerly, but %u by replay", i % d->new_tokens,
@@ -136,8 +139,8 @@ static bool decode_on(const backend *device, const options *o) {
         o->model ? model_load(&m, o->model) : model_seed(&m, config_small(o->layers, o->experts));
     decoder *d =
         ok ? decoder_create(&m, device, stream, o->prompts, o->count, o->new_tokens) : NULL;
-    ok = d && decoder_record_all(d) && describe(d) &&
-         (!o->dot || write_dot(d->buckets[d->count], o->dot)) && run_and_compare(d, o->replay_only);
+    ok = d && run_and_compare(d, o->replay_only) &&
+         (!o->dot || write_dot(d->predicting.recording, o->dot));
     decoder_destroy(d);
     model_free(&m);
     infinirtStreamDestroy(stream);

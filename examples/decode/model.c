@@ -3,30 +3,60 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "failure.h"
 
-static float *random_weights(void *state, const char *name __attribute__((unused)), uint32_t rows,
-                             uint32_t width) {
+static void *random_weights(void *state, const char *name __attribute__((unused)), uint32_t rows,
+                            uint32_t width, dtype *type) {
     uint64_t *seed = state;
     size_t count = (size_t)rows * width;
-    float *values = allocate(count, sizeof *values);
+    uint16_t *values = allocate(count, sizeof *values);
     for (size_t i = 0; values && i < count; i++) {
         *seed = *seed * 6364136223846793005U + 1442695040888963407U;
         float uniform = (float)(*seed >> 40) / (1 << 23) - 1;
-        values[i] = rows == 1 ? 1 + uniform / 4 : 2 * uniform / sqrtf((float)width);
+        union {
+            float value;
+            uint32_t bits;
+        } weight = {rows == 1 ? 1 + uniform / 4 : 2 * uniform / sqrtf((float)width)};
+        values[i] = (uint16_t)(weight.bits >> 16);
     }
+    *type = BF16;
     return values;
 }
 
-static bool load(weight_source *source, tensor *t, const char *suffix, uint32_t rows,
+bool matrix_upload(matrix *m, const void *values) {
+    void *panels = allocate(matrix_bytes(*m), 1);
+    size_t stream = STREAM_ELEMENTS(m->rows, m->width), width = m->width;
+    for (size_t row = 0; panels && row < m->rows; row++) {
+        size_t start = STREAM_ELEMENTS(row - row % PANEL, width) + place_in_line(m->type, row);
+        for (size_t k = 0; k < width; k++) {
+            size_t from = row * width + k, to = start + k % STREAMS * stream + k / STREAMS * PANEL;
+            if (m->type == F32) {
+                ((float *)panels)[to] = ((const float *)values)[from];
+            } else {
+                ((uint16_t *)panels)[to] = ((const uint16_t *)values)[from];
+            }
+        }
+    }
+    /* The pool packs the matrices into huge pages, which a step reads faster. */
+    bool ok = panels && succeeded(infinirtMallocAsync(&m->data, matrix_bytes(*m), NULL)) &&
+              succeeded(infinirtMemcpy(m->data, panels, matrix_bytes(*m), INFINIRT_MEMCPY_H2D));
+    free(panels);
+    return ok;
+}
+
+static bool load(weight_source *source, matrix *m, const char *suffix, uint32_t rows,
                  uint32_t width) {
     char name[160];
     snprintf(name, sizeof name, "%s%s.weight", source->prefix, suffix);
-    float *values = source->read(source->state, name, rows, width);
-    *t = (tensor){NULL, rows, width};
-    bool ok = values && succeeded(infinirtMalloc(&t->data, tensor_bytes(*t))) &&
-              succeeded(infinirtMemcpy(t->data, values, tensor_bytes(*t), INFINIRT_MEMCPY_H2D));
+    *m = (matrix){.rows = rows, .width = width};
+    void *values = source->read(source->state, name, rows, width, &m->type);
+    if (strstr(suffix, "norm")) { /* stored as a row, and used as a column */
+        *m = (matrix){NULL, width, 1, m->type};
+    }
+    source->bytes += (size_t)rows * width * ELEMENT_BYTES(m->type);
+    bool ok = values && matrix_upload(m, values);
     free(values);
     return ok;
 }
@@ -77,6 +107,7 @@ bool model_fill(model *m, weight_source *source) {
     for (uint32_t i = 0; ok && i < c->layers; i++) {
         ok = load_layer(source, c, i, &m->layers[i]);
     }
+    m->stored_bytes = source->bytes;
     return ok;
 }
 
@@ -101,7 +132,7 @@ model_config config_small(uint32_t layers, uint32_t experts) {
 }
 
 static void free_layer(layer_weights *layer, uint32_t mlps) {
-    tensor own[] = {layer->attention_norm, layer->query,    layer->key,   layer->value,
+    matrix own[] = {layer->attention_norm, layer->query,    layer->key,   layer->value,
                     layer->output,         layer->mlp_norm, layer->router};
     for (size_t i = 0; i < sizeof own / sizeof *own; i++) {
         infinirtFree(own[i].data);

@@ -1,4 +1,5 @@
-/* A Llama or Mixtral model's weights, as float32 in the current device's memory. */
+/* A Llama or Mixtral model's weights, in the current device's memory and in the types that they
+ * came in. */
 #ifndef DECODE_MODEL_H
 #define DECODE_MODEL_H
 
@@ -6,27 +7,32 @@
 #include "ops.h"
 
 typedef struct {
-    tensor gate, up, down;
+    matrix gate, up, down;
 } mlp_weights;
 
 typedef struct {
-    tensor attention_norm, query, key, value, output;
-    tensor mlp_norm, router;
+    matrix attention_norm, query, key, value, output;
+    matrix mlp_norm, router;
     mlp_weights *mlps; /* one for each expert, or one in all */
 } layer_weights;
 
 typedef struct {
     model_config config;
-    tensor embedding, norm, head;
+    matrix embedding, norm, head;
     layer_weights *layers;
+    size_t stored_bytes; /* of the weights as they came, with no padding */
 } model;
 
-/* `read` returns the tensor of that name and shape, for free(). */
+/* `read` returns the tensor of that name and shape, row by row, for free(). */
 typedef struct {
-    float *(*read)(void *state, const char *name, uint32_t rows, uint32_t width);
+    void *(*read)(void *state, const char *name, uint32_t rows, uint32_t width, dtype *type);
     void *state;
     char prefix[64]; /* of the names that are being read */
+    size_t bytes;    /* read so far */
 } weight_source;
+
+/* Lays `values` out in panels, in new memory for infinirtFree. They are given row by row. */
+bool matrix_upload(matrix *m, const void *values);
 
 /* These three leave the model for model_free, even when they fail. */
 /* Reads the weights that the model's config calls for. */

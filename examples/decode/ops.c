@@ -50,6 +50,20 @@ static infinirtBuffer_t updates(tensor t) {
                               INFINIRT_ACCESS_READ | INFINIRT_ACCESS_WRITE};
 }
 
+static infinirtBuffer_t reads_weights(matrix m) {
+    return (infinirtBuffer_t){m.data, matrix_bytes(m), INFINIRT_ACCESS_READ};
+}
+
+/* What a kernel needs to find a row's position, its page and its heads. */
+static kernel_shape batch_shape(const batch_state *batch, uint32_t width, uint32_t head_dim,
+                                uint32_t kv_heads) {
+    return (kernel_shape){.heads = width / head_dim,
+                          .kv_heads = kv_heads,
+                          .head_dim = head_dim,
+                          .context = batch->tokens.width,
+                          .chunk = batch->chunk};
+}
+
 tensor op_temp(op_queue *q, uint32_t rows, uint32_t width) {
     tensor t = {NULL, rows, width};
     q->failed = q->failed || !succeeded(infinirtMallocTemp(&t.data, tensor_bytes(t), q->stream));
@@ -64,11 +78,15 @@ void op_free(op_queue *q, tensor t) {
     q->live_bytes -= tensor_bytes(t);
 }
 
-tensor op_embedding(op_queue *q, const batch_state *batch, tensor table) {
-    tensor out = op_temp(q, batch->tokens.rows, table.width);
-    kernel_shape shape = {.width = out.width, .depth = table.rows, .context = batch->tokens.width};
+tensor op_embedding(op_queue *q, const batch_state *batch, matrix table) {
+    tensor out = op_temp(q, batch->tokens.rows * batch->chunk, table.width);
+    kernel_shape shape = {.width = out.width,
+                          .depth = table.rows,
+                          .context = batch->tokens.width,
+                          .chunk = batch->chunk,
+                          .type = table.type};
     LAUNCH(q, embedding, out.rows, shape, writes(out), reads(batch->positions),
-           reads(batch->tokens), reads(table));
+           reads(batch->tokens), reads_weights(table));
     return out;
 }
 
@@ -76,27 +94,28 @@ void op_add(op_queue *q, tensor x, tensor y) {
     LAUNCH(q, add, x.rows, SHAPE(.width = x.width), updates(x), reads(y));
 }
 
-void op_gemm_into(op_queue *q, const char *name, tensor out, tensor x, tensor weight,
+void op_gemm_into(op_queue *q, const char *name, tensor out, tensor x, matrix weight,
                   row_filter filter) {
     kernel_shape shape = {.rows = x.rows,
                           .width = out.width,
                           .depth = x.width,
                           .experts = filter.routes.width,
-                          .expert = filter.expert};
-    launch(q, name, KERNEL_gemm, out.width, shape,
-           BUFFERS(writes(out), reads(x), reads(weight), reads(filter.routes)));
+                          .expert = filter.expert,
+                          .type = weight.type};
+    launch(q, name, KERNEL_gemm, PIECES(out.width, PANEL) * PIECES(x.rows, TILE), shape,
+           BUFFERS(writes(out), reads(x), reads_weights(weight), reads(filter.routes)));
 }
 
-tensor op_gemm(op_queue *q, const char *name, tensor x, tensor weight) {
+tensor op_gemm(op_queue *q, const char *name, tensor x, matrix weight) {
     tensor out = op_temp(q, x.rows, weight.rows);
     op_gemm_into(q, name, out, x, weight, (row_filter){0});
     return out;
 }
 
-tensor op_rms_norm(op_queue *q, tensor x, tensor weight, float epsilon) {
+tensor op_rms_norm(op_queue *q, tensor x, matrix weight, float epsilon) {
     tensor out = op_temp(q, x.rows, x.width);
-    LAUNCH(q, rms_norm, x.rows, SHAPE(.width = x.width, .epsilon = epsilon), writes(out), reads(x),
-           reads(weight));
+    kernel_shape shape = {.width = x.width, .type = weight.type, .epsilon = epsilon};
+    LAUNCH(q, rms_norm, x.rows, shape, writes(out), reads(x), reads_weights(weight));
     return out;
 }
 
@@ -105,29 +124,27 @@ void op_swiglu(op_queue *q, tensor gate, tensor up) {
 }
 
 void op_rotary(op_queue *q, tensor x, const batch_state *batch, tensor turns) {
-    LAUNCH(q, rotary, x.rows, SHAPE(.heads = x.width / turns.width, .head_dim = turns.width),
-           updates(x), reads(batch->positions), reads(turns));
+    LAUNCH(q, rotary, x.rows, batch_shape(batch, x.width, turns.width, 0), updates(x),
+           reads(batch->positions), reads(turns));
 }
 
-void op_cache_write(op_queue *q, tensor cache, const batch_state *batch, tensor x) {
-    kernel_shape shape = {.kv_heads = 1, .head_dim = x.width, .context = batch->tokens.width};
-    LAUNCH(q, cache_write, x.rows, shape, updates(cache), reads(batch->positions),
-           reads(batch->pages), reads(x));
+void op_cache_write(op_queue *q, kv_cache cache, const batch_state *batch, tensor key,
+                    tensor value) {
+    LAUNCH(q, cache_write, key.rows, batch_shape(batch, key.width, cache.head_dim, cache.kv_heads),
+           updates(cache.keys), reads(batch->positions), reads(batch->pages), updates(cache.values),
+           reads(key), reads(value));
 }
 
-tensor op_attention(op_queue *q, tensor queries, const batch_state *batch, tensor keys,
-                    tensor values, uint32_t head_dim) {
-    kernel_shape shape = {.heads = queries.width / head_dim,
-                          .kv_heads = keys.width / head_dim,
-                          .head_dim = head_dim,
-                          .context = batch->tokens.width};
+tensor op_attention(op_queue *q, tensor queries, const batch_state *batch, kv_cache cache) {
+    kernel_shape shape = batch_shape(batch, queries.width, cache.head_dim, cache.kv_heads);
+    uint32_t blocks = batch->tokens.rows * shape.heads * PIECES(batch->chunk, TILE);
     tensor scores = op_temp(q, queries.rows * shape.heads, shape.context);
-    LAUNCH(q, attention_scores, scores.rows, shape, writes(scores), reads(batch->positions),
-           reads(batch->pages), reads(keys), reads(queries));
+    LAUNCH(q, attention_scores, blocks, shape, writes(scores), reads(batch->positions),
+           reads(batch->pages), reads(cache.keys), reads(queries));
     LAUNCH(q, causal_softmax, scores.rows, shape, updates(scores), reads(batch->positions));
     tensor out = op_temp(q, queries.rows, queries.width);
-    LAUNCH(q, attention_mix, scores.rows, shape, writes(out), reads(batch->positions),
-           reads(batch->pages), reads(values), reads(scores));
+    LAUNCH(q, attention_mix, blocks, shape, writes(out), reads(batch->positions),
+           reads(batch->pages), reads(cache.values), reads(scores));
     op_free(q, scores);
     return out;
 }
@@ -153,6 +170,7 @@ tensor op_argmax(op_queue *q, tensor x) {
 }
 
 void op_advance(op_queue *q, const batch_state *batch, tensor next) {
-    LAUNCH(q, advance, next.rows, SHAPE(.context = batch->tokens.width), updates(batch->tokens),
-           updates(batch->positions), reads(batch->prompt_lengths), reads(next));
+    kernel_shape shape = {.context = batch->tokens.width, .chunk = batch->chunk};
+    LAUNCH(q, advance, batch->tokens.rows, shape, updates(batch->tokens), updates(batch->positions),
+           reads(next));
 }

@@ -19,6 +19,17 @@ static inline tensor tensor_rows(tensor t, uint32_t first, uint32_t count) {
     return (tensor){t.data ? (char *)t.data + offset : NULL, count, t.width};
 }
 
+/* Device memory in panels (see panel.h). A norm's weights are a single column. */
+typedef struct {
+    void *data;
+    uint32_t rows, width;
+    dtype type;
+} matrix;
+
+static inline size_t matrix_bytes(matrix m) {
+    return STREAMS * STREAM_ELEMENTS(m.rows, m.width) * ELEMENT_BYTES(m.type);
+}
+
 /* After a failure later operators launch nothing, so a caller checks `failed` once, at the end. */
 typedef struct {
     const backend *device;
@@ -30,9 +41,16 @@ typedef struct {
 /* The state of a batch, a row for each sequence. All of it is in device memory, so nothing that a
  * step launches depends on which step it is. */
 typedef struct {
-    tensor tokens, positions, prompt_lengths;
-    tensor pages; /* for each PAGE_TOKENS tokens of a row, their page in the caches */
+    tensor tokens, positions;
+    tensor pages;   /* for each PAGE_TOKENS tokens of a row, their page in the caches */
+    uint32_t chunk; /* how many tokens of each sequence this step takes */
 } batch_state;
+
+/* One layer's keys and values, a row for each head of each page. */
+typedef struct {
+    tensor keys, values;
+    uint32_t kv_heads, head_dim;
+} kv_cache;
 
 /* One expert's share of a batch. All zeros stands for every row. */
 typedef struct {
@@ -43,23 +61,24 @@ typedef struct {
 tensor op_temp(op_queue *q, uint32_t rows, uint32_t width);
 void op_free(op_queue *q, tensor t);
 
-tensor op_embedding(op_queue *q, const batch_state *batch, tensor table);
+tensor op_embedding(op_queue *q, const batch_state *batch, matrix table);
 void op_add(op_queue *q, tensor x, tensor y);
 /* x times the transposed weight. */
-tensor op_gemm(op_queue *q, const char *name, tensor x, tensor weight);
-void op_gemm_into(op_queue *q, const char *name, tensor out, tensor x, tensor weight,
+tensor op_gemm(op_queue *q, const char *name, tensor x, matrix weight);
+void op_gemm_into(op_queue *q, const char *name, tensor out, tensor x, matrix weight,
                   row_filter filter);
-tensor op_rms_norm(op_queue *q, tensor x, tensor weight, float epsilon);
+tensor op_rms_norm(op_queue *q, tensor x, matrix weight, float epsilon);
 void op_swiglu(op_queue *q, tensor gate, tensor up);
 void op_rotary(op_queue *q, tensor x, const batch_state *batch, tensor turns);
-void op_cache_write(op_queue *q, tensor cache, const batch_state *batch, tensor x);
+void op_cache_write(op_queue *q, kv_cache cache, const batch_state *batch, tensor key,
+                    tensor value);
 /* Three operations: scores, causal softmax, and the mix of values. */
-tensor op_attention(op_queue *q, tensor queries, const batch_state *batch, tensor keys,
-                    tensor values, uint32_t head_dim);
+tensor op_attention(op_queue *q, tensor queries, const batch_state *batch, kv_cache cache);
 tensor op_route(op_queue *q, tensor logits, uint32_t top_k);
 /* `results` has every expert's rows, one expert after another. */
 tensor op_combine(op_queue *q, tensor routes, tensor results);
 tensor op_argmax(op_queue *q, tensor x);
+/* `next` has a token to append to each sequence, or is all zeros. */
 void op_advance(op_queue *q, const batch_state *batch, tensor next);
 
 #endif

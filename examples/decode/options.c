@@ -17,7 +17,7 @@ const char options_help[] =
     "  --experts N    make the seeded model a mixture of N experts, two to a token\n"
     "  --device NAME  nvidia or cpu; default: the first of these that works\n"
     "  --replay-only  leave out the eager run\n"
-    "  --dot FILE     write the recorded step as Graphviz DOT\n";
+    "  --dot FILE     write the step that predicts a token as Graphviz DOT\n";
 
 static bool parse_count(const char *option, const char *text, uint32_t least, uint32_t most,
                         uint32_t *count) {

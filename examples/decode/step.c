@@ -1,28 +1,29 @@
 #include "step.h"
 
-static tensor cache(const model *m, const step_state *state, uint32_t index) {
-    uint32_t slots = state->caches.rows / (2 * m->config.layers);
-    return tensor_rows(state->caches, index * slots, slots);
+static kv_cache layer_cache(const model_config *c, const step_state *state, uint32_t layer) {
+    uint32_t rows = state->caches.rows / (2 * c->layers);
+    return (kv_cache){tensor_rows(state->caches, 2 * layer * rows, rows),
+                      tensor_rows(state->caches, (2 * layer + 1) * rows, rows), c->kv_heads,
+                      c->head_dim};
 }
 
-static tensor attention(op_queue *q, const model *m, const step_state *state, uint32_t index,
-                        tensor x) {
-    const layer_weights *layer = &m->layers[index];
-    const batch_state *batch = &state->batch;
-    tensor keys = cache(m, state, 2 * index), values = cache(m, state, 2 * index + 1);
-
-    tensor normed = op_rms_norm(q, x, layer->attention_norm, m->config.epsilon);
-    tensor query = op_gemm(q, "query", normed, layer->query);
+static void remember(op_queue *q, const layer_weights *layer, const step_state *state,
+                     kv_cache cache, tensor normed) {
     tensor key = op_gemm(q, "key", normed, layer->key);
     tensor value = op_gemm(q, "value", normed, layer->value);
-    op_free(q, normed);
-    op_rotary(q, query, batch, state->turns);
-    op_rotary(q, key, batch, state->turns);
-    op_cache_write(q, keys, batch, key);
+    op_rotary(q, key, &state->batch, state->turns);
+    op_cache_write(q, cache, &state->batch, key, value);
     op_free(q, key);
-    op_cache_write(q, values, batch, value);
     op_free(q, value);
-    tensor mixed = op_attention(q, query, batch, keys, values, m->config.head_dim);
+}
+
+/* Ends `normed`. */
+static tensor attend(op_queue *q, const layer_weights *layer, const step_state *state,
+                     kv_cache cache, tensor normed) {
+    tensor query = op_gemm(q, "query", normed, layer->query);
+    op_free(q, normed);
+    op_rotary(q, query, &state->batch, state->turns);
+    tensor mixed = op_attention(q, query, &state->batch, cache);
     op_free(q, query);
     tensor out = op_gemm(q, "output", mixed, layer->output);
     op_free(q, mixed);
@@ -77,19 +78,9 @@ static void add_residual(op_queue *q, tensor x, tensor change) {
     op_free(q, change);
 }
 
-bool step_launch(op_queue *q, const model *m, const step_state *all, uint32_t rows) {
-    const model_config *c = &m->config;
-    step_state state = *all;
-    batch_state *batch = &state.batch;
-    batch->tokens.rows = batch->positions.rows = rows;
-    batch->prompt_lengths.rows = batch->pages.rows = rows;
-
-    tensor x = op_embedding(q, batch, m->embedding);
-    for (uint32_t i = 0; i < c->layers; i++) {
-        add_residual(q, x, attention(q, m, &state, i, x));
-        add_residual(q, x, (c->experts ? expert_mlps : dense_mlp)(q, c, &m->layers[i], x));
-    }
-    tensor normed = op_rms_norm(q, x, m->norm, c->epsilon);
+/* Ends `x`. */
+static void predict(op_queue *q, const model *m, const batch_state *batch, tensor x) {
+    tensor normed = op_rms_norm(q, x, m->norm, m->config.epsilon);
     op_free(q, x);
     tensor logits = op_gemm(q, "head", normed, m->head);
     op_free(q, normed);
@@ -97,5 +88,30 @@ bool step_launch(op_queue *q, const model *m, const step_state *all, uint32_t ro
     op_free(q, logits);
     op_advance(q, batch, next);
     op_free(q, next);
+}
+
+bool step_launch(op_queue *q, const model *m, const step_state *all, step_shape shape) {
+    const model_config *c = &m->config;
+    step_state state = *all;
+    batch_state *batch = &state.batch;
+    batch->tokens.rows = batch->positions.rows = batch->pages.rows = shape.sequences;
+    batch->chunk = shape.chunk ? shape.chunk : 1;
+
+    tensor x = op_embedding(q, batch, m->embedding);
+    for (uint32_t i = 0; i < c->layers; i++) {
+        const layer_weights *layer = &m->layers[i];
+        kv_cache cache = layer_cache(c, &state, i);
+        tensor normed = op_rms_norm(q, x, layer->attention_norm, c->epsilon);
+        remember(q, layer, &state, cache, normed);
+        if (shape.chunk && i + 1 == c->layers) { /* the last cache is filled */
+            op_free(q, normed);
+            op_free(q, x);
+            op_advance(q, batch, (tensor){0});
+            return !q->failed;
+        }
+        add_residual(q, x, attend(q, layer, &state, cache, normed));
+        add_residual(q, x, (c->experts ? expert_mlps : dense_mlp)(q, c, layer, x));
+    }
+    predict(q, m, batch, x);
     return !q->failed;
 }

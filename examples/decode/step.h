@@ -1,4 +1,4 @@
-/* One decode step: every sequence of the batch moves on by one token. */
+/* One pass through the model: a chunk of the prompts, or one new token for each sequence. */
 #ifndef DECODE_STEP_H
 #define DECODE_STEP_H
 
@@ -10,7 +10,13 @@ typedef struct {
     tensor turns;  /* the rotary table */
 } step_state;
 
-/* Launches the step for the first `rows` sequences, or records it if the stream records. */
-bool step_launch(op_queue *q, const model *m, const step_state *state, uint32_t rows);
+/* All that a step's launches depend on: steps of one shape can share a recording. */
+typedef struct {
+    uint32_t sequences; /* the first ones of the batch */
+    uint32_t chunk; /* tokens of each that are known and only fill the caches; 0 to predict one */
+} step_shape;
+
+/* Launches the step, or records it if the stream records. */
+bool step_launch(op_queue *q, const model *m, const step_state *state, step_shape shape);
 
 #endif

@@ -4,6 +4,7 @@ endif()
 
 add_compile_definitions(MODELS="${CMAKE_CURRENT_SOURCE_DIR}/models")
 infinirt_test(decode_tokens SOURCES tokens.c reference.c LIBRARIES decoder)
+infinirt_test(decode_kernels SOURCES kernels.c LIBRARIES decoder)
 infinirt_test(decode_lanes SOURCES lanes.c reference.c LIBRARIES decoder)
 infinirt_test(decode_reader SOURCES reader.c scratch.c LIBRARIES decoder)
 infinirt_simulated_test(decode_native FRONTS nvidia SOURCES native.c LIBRARIES decoder)

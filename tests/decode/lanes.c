@@ -9,12 +9,12 @@
 #define KERNEL static inline
 #define LANES 3
 #define LANE lane
-#define VECTOR 4
+#define VECTOR 1
 
 static _Thread_local size_t lane;
 static pthread_barrier_t barrier;
 
-static float reduce(float value, bool sum) {
+static float across_lanes(float value, bool sum) {
     /* Two sets in turn, so that one barrier is enough. */
     static float offered[2][LANES];
     static _Thread_local size_t turn;
@@ -28,8 +28,8 @@ static float reduce(float value, bool sum) {
     return result;
 }
 
-#define lane_sum(value) reduce(value, true)
-#define lane_max(value) reduce(value, false)
+#define lane_sum(value) across_lanes(value, true)
+#define lane_max(value) across_lanes(value, false)
 #include "kernels.h"
 
 typedef struct {
@@ -64,14 +64,20 @@ static infiniStatus_t launch_lanes(kernel_id kernel, uint32_t blocks, const kern
     return INFINI_STATUS_SUCCESS;
 }
 
-/* Mixtral uses every kernel. Eager, so that one runs at a time and one barrier serves them all. */
-TEST(several_lanes_give_the_tokens_of_transformers) {
+/* Eager, so that one kernel runs at a time and one barrier serves them all. */
+static void assert_lanes_match(const char *folder) {
     reference r;
-    reference_load(&r, MODELS "/mixtral");
+    reference_load(&r, folder);
     assert_int_equal(pthread_barrier_init(&barrier, NULL, LANES), 0);
-    assert_decodes(&r, &(backend){.launch = launch_lanes}, NULL, DECODE_EAGER, 2, 4);
+    assert_decodes(&r, &(backend){.launch = launch_lanes}, NULL, DECODE_EAGER, 3, 2);
     pthread_barrier_destroy(&barrier);
     model_free(&r.model);
+}
+
+/* Mixtral uses every kernel, and Llama has 16-bit weights. */
+TEST(several_lanes_give_the_tokens_of_transformers) {
+    assert_lanes_match(MODELS "/mixtral");
+    assert_lanes_match(MODELS "/llama");
 }
 
 int main(void) {

@@ -17,6 +17,10 @@ TEXTS = [
     "The three laws of thermodynamics are",
     "def fibonacci(n):\n",
     "<|im_start|>user\nWhy is the sky blue?<|im_end|>\n<|im_start|>assistant\n",
+    # Long enough to be fed in several chunks, with an answer that lies in the first.
+    "The key is under the blue vase. "
+    + "".join(f"Room {i} has {i * 7 % 10} chairs. " for i in range(1, 27))
+    + "Where is the key? The key is",
 ]
 # Of different lengths and in no order, so that a batch of them needs several buckets.
 TINY_PROMPTS = [[5, 9, 2], [7], list(range(40, 22, -1)), [3, 3, 11], [1, 46, 0, 8, 21, 30, 4]]

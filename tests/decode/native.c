@@ -14,15 +14,16 @@ static infiniStatus_t launch_empty(kernel_id kernel __attribute__((unused)), uin
 
 static sim_shape_t native_shape(uint32_t experts, infinirtStream_t stream) {
     static const backend device = {.launch = launch_empty};
-    uint32_t ids[] = {1, 2, 3}, out[2 * 4];
-    prompt prompts[] = {{ids, 1}, {ids, 3}};
+    static uint32_t ids[2 * CHUNK_TOKENS + 4], out[2 * 4];
+    /* The long one is fed in two whole chunks, which are prepared, and then a shorter one. */
+    prompt prompts[] = {{ids, 1}, {ids, sizeof ids / sizeof *ids}};
     model m;
     assert_works(model_seed(&m, config_small(1, experts)));
     decoder *d = decoder_create(&m, &device, stream, prompts, 2, 4);
-    assert_works(d && decoder_run(d, DECODE_REPLAY, out) && decoder_run(d, DECODE_EAGER, out));
+    assert_works(d && decoder_run(d, DECODE_EAGER, out) && decoder_run(d, DECODE_REPLAY, out));
 
     infinirtRecordingInfo_t info = {.struct_size = sizeof info};
-    assert_ok(infinirtRecordingGetInfo(d ? d->buckets[1] : NULL, &info));
+    assert_ok(infinirtRecordingGetInfo(d ? d->predicting.recording : NULL, &info));
     assert_int_equal(info.segment_count, 1);
     assert_int_equal(info.native_segment_count, 1);
     sim_shape_t shape = sim_control("nvidia")->last_graph();

@@ -54,25 +54,34 @@ static void assert_refused(const char *text) {
     }
 }
 
-static void assert_widens(const char *header, const void *data, size_t size,
-                          const float expected[6]) {
-    write_weights(WEIGHTS, header, data, size);
+/* Whether six elements of these bytes are read. If so, they must be unchanged. */
+static bool is_read(const char *header, dtype expected, const void *data) {
+    write_weights(WEIGHTS, header, data, 6 * ELEMENT_BYTES(expected));
     checkpoint *files = checkpoint_open(scratch_folder());
-    float *values = files ? checkpoint_read(files, "x", 2, 3) : NULL;
-    assert_works(values);
-    assert_memory_equal(values, expected, 6 * sizeof *values);
-    free(values);
+    assert_works(files);
+    dtype type = DTYPE_COUNT;
+    void *values = checkpoint_read(files, "x", 2, 3, &type);
     checkpoint_close(files);
+    if (!values) {
+        assert_string_equal(last_error(), WEIGHTS ": x holds an infinity or a NaN");
+        return false;
+    }
+    assert_int_equal(type, expected);
+    assert_memory_equal(values, data, 6 * ELEMENT_BYTES(type));
+    free(values);
+    return true;
 }
 
-TEST(every_type_is_widened_exactly) {
-    const uint16_t halves[] = {0x3c00, 0xc100, 0x0001, 0x03ff, 0x7bff, 0x8000};
-    const float from_halves[] = {1, -2.5F, 0x1p-24F, 0x3ffp-24F, 65504, -0.0F};
-    assert_widens("{" TENSOR("x", "F16", "2,3", "0,12") "}", halves, sizeof halves, from_halves);
-    const uint16_t brains[] = {0x3f80, 0xc020, 0x0001, 0x3f81, 0x7f7f, 0x8000};
-    const float singles[] = {1, -2.5F, 0x1p-133F, 0x1.02p0F, 0x1.fep127F, -0.0F};
-    assert_widens("{" TENSOR("x", "BF16", "2,3", "0,12") "}", brains, sizeof brains, singles);
-    assert_widens("{" TENSOR("x", "F32", "2,3", "0,24") "}  ", singles, sizeof singles, singles);
+TEST(every_type_is_kept_as_stored_if_it_is_finite) {
+    const char *halves = "{" TENSOR("x", "F16", "2,3", "0,12") "}";
+    assert_true(is_read(halves, F16, (uint16_t[]){0x3c00, 0xc100, 1, 0x03ff, 0x7bff, 0x8000}));
+    assert_false(is_read(halves, F16, (uint16_t[6]){[5] = 0xfc00}));
+    const char *brains = "{" TENSOR("x", "BF16", "2,3", "0,12") "}";
+    assert_true(is_read(brains, BF16, (uint16_t[]){0x3f80, 0xc020, 1, 0x7c00, 0x7f7f, 0x8000}));
+    assert_false(is_read(brains, BF16, (uint16_t[6]){0x7fc0}));
+    const char *singles = "{" TENSOR("x", "F32", "2,3", "0,24") "}  ";
+    assert_true(is_read(singles, F32, (uint32_t[6]){0x3f807f80, 0x7f7fffff}));
+    assert_false(is_read(singles, F32, (float[6]){[5] = INFINITY}));
 }
 
 TEST(a_config_of_transformers_4_is_understood) {
@@ -195,7 +204,7 @@ TEST(a_bias_that_the_config_does_not_mention_is_refused) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_type_is_widened_exactly),
+        cmocka_unit_test(every_type_is_kept_as_stored_if_it_is_finite),
         cmocka_unit_test(a_config_of_transformers_4_is_understood),
         cmocka_unit_test(configs_that_would_give_wrong_tokens_are_refused),
         cmocka_unit_test(malformed_headers_are_refused),

@@ -1,4 +1,6 @@
 /* The decoder against transformers, which decoded each prompt alone and without a cache. */
+#include <math.h>
+
 #include "reference.h"
 
 static void assert_matches(const char *folder, uint32_t stream_flags) {
@@ -21,11 +23,55 @@ TEST(mixtral_on_a_non_blocking_stream) {
     assert_matches(MODELS "/mixtral", INFINIRT_STREAM_NON_BLOCKING);
 }
 
-TEST(warming_up_more_buckets_than_a_row_has_tokens_changes_nothing) {
+/* Each prompt is lengthened with the tokens that should follow it, so those after must come next.
+ */
+static void assert_continues(const char *folder) {
     reference r;
-    reference_load(&r, MODELS "/llama");
-    assert_decodes(&r, &cpu_backend, NULL, DECODE_REPLAY, PROMPTS, 1);
+    reference_load(&r, folder);
+    for (uint32_t given = 0; given < NEW_TOKENS - 1; given++) {
+        uint32_t ids[PROMPTS][2 * NEW_TOKENS], out[PROMPTS][2];
+        prompt prompts[PROMPTS];
+        for (size_t i = 0; i < PROMPTS; i++) {
+            memcpy(mempcpy(ids[i], r.ids[i], r.prompts[i].length * sizeof **ids), r.expected[i],
+                   given * sizeof **ids);
+            prompts[i] = (prompt){ids[i], r.prompts[i].length + given};
+        }
+        uint32_t count = 1 + given % PROMPTS;
+        decoder *d = decoder_create(&r.model, &cpu_backend, NULL, prompts, count, 2);
+        assert_works(d && decoder_run(d, DECODE_REPLAY, *out));
+        for (size_t i = 0; i < count; i++) {
+            assert_memory_equal(out[i], r.expected[i] + given, sizeof *out);
+        }
+        decoder_destroy(d);
+    }
     model_free(&r.model);
+}
+
+TEST(prompts_of_any_length_give_the_tokens_of_transformers) {
+    assert_continues(MODELS "/llama");
+    assert_continues(MODELS "/mixtral");
+}
+
+TEST(several_chunks_fill_the_caches_as_single_steps_do) {
+    enum { LENGTH = 2 * CHUNK_TOKENS + 9 };
+    model m;
+    assert_works(model_seed(&m, config_small(2, 0)));
+    uint32_t ids[LENGTH + 1] = {7}, last = 0;
+    prompt first = {ids, 1}, whole = {ids, LENGTH};
+    decoder *stepped = decoder_create(&m, &cpu_backend, NULL, &first, 1, LENGTH);
+    assert_works(stepped && decoder_run(stepped, DECODE_REPLAY, ids + 1));
+    decoder *chunked = decoder_create(&m, &cpu_backend, NULL, &whole, 1, 1);
+    assert_works(chunked && decoder_run(chunked, DECODE_REPLAY, &last));
+    assert_int_equal(last, ids[LENGTH]);
+    if (stepped && chunked) {
+        const float *expected = stepped->state.caches.data, *values = chunked->state.caches.data;
+        for (size_t i = 0; i < tensor_bytes(stepped->state.caches) / sizeof *values; i++) {
+            assert_true(fabsf(values[i] - expected[i]) < 1e-4F);
+        }
+    }
+    decoder_destroy(stepped);
+    decoder_destroy(chunked);
+    model_free(&m);
 }
 
 TEST(replays_past_the_end_leave_the_tokens_alone) {
@@ -35,7 +81,7 @@ TEST(replays_past_the_end_leave_the_tokens_alone) {
     decoder *d = decoder_create(&r.model, &cpu_backend, NULL, r.prompts, 1, 4);
     assert_works(d && decoder_run(d, DECODE_REPLAY, out));
     for (int i = 0; d && i < 2 * PAGE_TOKENS; i++) {
-        assert_ok(infinirtReplay(d->buckets[1], NULL));
+        assert_ok(infinirtReplay(d->predicting.recording, NULL));
     }
     assert_works(decoder_fetch(d, out));
     assert_memory_equal(out, r.expected[0], sizeof out);
@@ -45,8 +91,8 @@ TEST(replays_past_the_end_leave_the_tokens_alone) {
 
 TEST(an_overflow_is_an_error_and_not_a_token) {
     reference r;
-    reference_load(&r, MODELS "/llama");
-    assert_ok(infinirtMemset(r.model.norm.data, 0x7f, tensor_bytes(r.model.norm))); /* 3.4e38 */
+    reference_load(&r, MODELS "/mixtral");
+    assert_ok(infinirtMemset(r.model.norm.data, 0x7f, matrix_bytes(r.model.norm))); /* 3.4e38 */
     uint32_t out[4];
     decoder *d = decoder_create(&r.model, &cpu_backend, NULL, r.prompts, 1, 4);
     assert_works(d);
@@ -77,7 +123,8 @@ int main(void) {
         cmocka_unit_test(llama_in_float16_shards),
         cmocka_unit_test(mixtral_in_float32),
         cmocka_unit_test(mixtral_on_a_non_blocking_stream),
-        cmocka_unit_test(warming_up_more_buckets_than_a_row_has_tokens_changes_nothing),
+        cmocka_unit_test(prompts_of_any_length_give_the_tokens_of_transformers),
+        cmocka_unit_test(several_chunks_fill_the_caches_as_single_steps_do),
         cmocka_unit_test(replays_past_the_end_leave_the_tokens_alone),
         cmocka_unit_test(an_overflow_is_an_error_and_not_a_token),
         cmocka_unit_test(prompts_that_the_model_cannot_take_are_refused),
