@@ -15,6 +15,7 @@ static const mock_device devices[] = {
     {"Moore card", CL_DEVICE_TYPE_GPU, 1, 0x1ed5},
     {"Old card", CL_DEVICE_TYPE_GPU, 0, 0x8086},
     {"Other card", CL_DEVICE_TYPE_GPU, 1, 0x8086},
+    {"Emulator", CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU, 1, 0},
 };
 
 int clGetPlatformIDs(uint32_t capacity UNUSED, cl_platform_id *platforms, uint32_t *count) {

@@ -1,6 +1,8 @@
 /* On PoCL: what is particular to the OpenCL plugin, and faults that only an asynchronous driver
  * lets the conformance suite show. */
 #include <CL/cl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 
 #include "run_tool.h"
 
@@ -94,6 +96,33 @@ TEST(streams_are_command_queues_and_others_are_accepted) {
     clReleaseCommandQueue(theirs);
 }
 
+static atomic_int busy_answers;
+
+static void *wait_and_ask(void *idle) {
+    busy_answers += infinirtSetDevice(INFINIRT_DEVICE_OPENCL, 0) != INFINI_STATUS_SUCCESS;
+    for (int i = 0; i < 200; ++i) {
+        infinirtStream_t stream = i % 2 ? idle : NULL;
+        infinirtEventStatus_t status = INFINIRT_EVENT_NOT_READY;
+        busy_answers += infinirtStreamSynchronize(stream) || infinirtStreamQuery(stream, &status) ||
+                        status != INFINIRT_EVENT_COMPLETE;
+    }
+    return NULL;
+}
+
+TEST(other_threads_waits_do_not_make_a_stream_busy) {
+    infinirtStream_t idle = NULL;
+    pthread_t threads[4];
+    assert_ok(infinirtStreamCreate(&idle));
+    for (int i = 0; i < 4; ++i) {
+        assert_int_equal(pthread_create(&threads[i], NULL, wait_and_ask, idle), 0);
+    }
+    for (int i = 0; i < 4; ++i) {
+        pthread_join(threads[i], NULL);
+    }
+    assert_int_equal(busy_answers, 0);
+    assert_ok(infinirtStreamDestroy(idle));
+}
+
 TEST(suite_takes_kernels_from_a_file) {
     run_tool(0, ALTERED(OPENCL_PLUGIN, "nothing"),
              LIST("check", "altered", "--filter", "kernel.computes"));
@@ -121,6 +150,7 @@ int main(void) {
         cmocka_unit_test(arguments_are_unpacked_as_a_c_struct),
         cmocka_unit_test(what_cannot_be_run_is_explained),
         cmocka_unit_test(streams_are_command_queues_and_others_are_accepted),
+        cmocka_unit_test(other_threads_waits_do_not_make_a_stream_busy),
         cmocka_unit_test(suite_takes_kernels_from_a_file),
         cmocka_unit_test(suite_notices_missing_order_and_wrong_units),
     };

@@ -15,7 +15,9 @@ TEST(cards_come_first_and_need_shared_virtual_memory) {
     assert_contains(log, "Moore card: is opencl:0\n");
     assert_contains(log, "Old card: left out, as it has no shared virtual memory\n");
     assert_contains(log, "Other card: is opencl:1\n");
-    assert_contains(log, "vendor number: is opencl:2\n");
+    assert_contains(log, "Emulator: is opencl:2\n");
+    assert_contains(log, "vendor number: is opencl:3\n");
+    assert_null(strstr(log, "opencl:4")); /* a device of two types is offered once */
 }
 
 TEST(card_with_its_vendors_library_is_left_to_that_plugin) {
@@ -26,7 +28,7 @@ TEST(card_with_its_vendors_library_is_left_to_that_plugin) {
     const char *log = opencl_says(ON_MOCK("MUSA_ROOT=" MOCK_FOLDER "/musa"), "search_log");
     assert_contains(log, "Moore card: left to the moore plugin\n");
     assert_contains(log, "Other card: is opencl:0\n");
-    assert_contains(log, "vendor number: is opencl:1\n");
+    assert_contains(log, "vendor number: is opencl:2\n");
 }
 
 TEST(loader_without_a_driver_is_no_device) {

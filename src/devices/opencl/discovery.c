@@ -62,12 +62,14 @@ static void consider(cl_device_id id) {
     }
 }
 
-static void consider_all(cl_platform_id platform, uint64_t types) {
+static void consider_all(cl_platform_id platform, uint64_t types, uint64_t earlier_types) {
     cl_device_id ids[MAX_DEVICES];
     uint32_t count = 0;
     if (api.clGetDeviceIDs(platform, types, MAX_DEVICES, ids, &count) == 0) {
         for (uint32_t i = 0; i < count && i < MAX_DEVICES; ++i) {
-            consider(ids[i]);
+            if (!(ask_64(ids[i], CL_DEVICE_TYPE) & earlier_types)) { /* a device may have several */
+                consider(ids[i]);
+            }
         }
     }
 }
@@ -86,7 +88,7 @@ infiniStatus_t discover_devices(void) {
     }
     for (size_t rank = 0; rank < COUNT_OF(ranks); ++rank) {
         for (uint32_t i = 0; i < platform_count && i < MAX_PLATFORMS; ++i) {
-            consider_all(platforms[i], ranks[rank]);
+            consider_all(platforms[i], ranks[rank], rank ? ranks[0] : 0);
         }
     }
     if (offered_count == 0) {

@@ -59,7 +59,7 @@ infiniStatus_t opencl_event_destroy(void *device UNUSED, void *event) {
 infiniStatus_t opencl_event_record(void *device, void *event, void *stream) {
     opencl_event *self = event;
     cl_event mark = NULL;
-    TRY(mark_stream(device, stream, &mark));
+    TRY(mark_stream(device, stream, SUBMITS_RECORD, &mark));
     pthread_mutex_lock(&self->device->lock);
     replace_event(&self->latest, mark);
     pthread_mutex_unlock(&self->device->lock);

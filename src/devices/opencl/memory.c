@@ -79,7 +79,10 @@ static infiniStatus_t submit_copy(void *device, void *stream, void *dst, const v
                                   size_t size, bool wait) {
     submission work;
     infiniStatus_t status = submission_begin(&work, device, stream);
-    if (status == PLUGIN_OK) {
+    if (status == PLUGIN_OK &&
+        dst == src) { /* OpenCL refuses that, but it keeps its place in line */
+        status = CALL(clEnqueueMarkerWithWaitList, work.queue, 0, NULL, &work.done);
+    } else if (status == PLUGIN_OK) {
         status = CALL(clEnqueueSVMMemcpy, work.queue, false, dst, src, size, 0, NULL, &work.done);
     }
     cl_event done = NULL;

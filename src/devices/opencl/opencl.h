@@ -22,7 +22,10 @@ extern opencl_api api PLUGIN_LOCAL;
 typedef struct opencl_stream {
     cl_command_queue queue;
     bool blocking; /* it takes turns with the default stream */
-    cl_event last; /* of the latest command that the plugin gave it, or NULL */
+    /* Each may be NULL. A marker, which only finds out how far a stream is, is no work. */
+    cl_event last_work; /* of the latest work that the plugin gave it */
+    /* Of the default stream: what blocking streams must follow. Of those: their wait for that. */
+    cl_event turn;
     struct opencl_stream *next;
 } opencl_stream;
 
@@ -45,11 +48,15 @@ infiniStatus_t opencl_describe(int index, infinirtDeviceProperties_t *properties
 infiniStatus_t opencl_open(int index, infinirtDeviceProperties_t *properties, void **device);
 
 /* streams.c */
+/* A record on the default stream holds up the blocking streams, as work does. A wait does not. */
+typedef enum { SUBMITS_WORK, SUBMITS_RECORD, SUBMITS_WAIT } submission_kind;
+
 typedef struct {
     opencl_device *device;
     opencl_stream *stream; /* NULL for a queue that the plugin did not make */
     cl_command_queue queue;
     cl_event done; /* set by the last command */
+    submission_kind kind;
 } submission;
 
 /* Commands are enqueued between these two, with the device locked. The end follows a failed begin
@@ -59,7 +66,7 @@ typedef struct {
 infiniStatus_t submission_begin(submission *work, void *device, void *stream);
 infiniStatus_t submission_end(submission *work, infiniStatus_t status, cl_event *done);
 /* An event, to release, that completes with what the stream has been given so far. */
-infiniStatus_t mark_stream(void *device, void *stream, cl_event *mark);
+infiniStatus_t mark_stream(void *device, void *stream, submission_kind kind, cl_event *mark);
 infiniStatus_t create_queue(opencl_device *device, cl_command_queue *queue);
 
 infiniStatus_t opencl_stream_create(void *device, uint32_t flags, int priority, void **stream);

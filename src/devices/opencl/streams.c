@@ -14,23 +14,25 @@ static opencl_stream *find_stream(opencl_device *device, cl_command_queue queue)
     return stream;
 }
 
-static infiniStatus_t wait_for(opencl_stream *waiter, cl_event event) {
-    cl_event barrier;
-    TRY(CALL(clEnqueueBarrierWithWaitList, waiter->queue, 1, &event, &barrier));
-    replace_event(&waiter->last, barrier);
-    return CALL(clFlush, waiter->queue);
-}
-
 static infiniStatus_t default_waits_for(opencl_device *device, opencl_stream *stream) {
     cl_event mark;
     TRY(CALL(clEnqueueMarkerWithWaitList, stream->queue, 0, NULL, &mark));
-    replace_event(&stream->last, mark);
-    TRY(CALL(clFlush, stream->queue));
-    return wait_for(&device->default_stream, mark);
+    infiniStatus_t status = CALL(clFlush, stream->queue);
+    if (status == PLUGIN_OK) {
+        status = CALL(clEnqueueBarrierWithWaitList, device->default_stream.queue, 1, &mark, NULL);
+    }
+    api.clReleaseEvent(mark);
+    return status;
 }
 
 static infiniStatus_t waits_for_default(opencl_device *device, opencl_stream *stream) {
-    return device->default_stream.last ? wait_for(stream, device->default_stream.last) : PLUGIN_OK;
+    cl_event barrier, *turn = &device->default_stream.turn;
+    if (!*turn) {
+        return PLUGIN_OK;
+    }
+    TRY(CALL(clEnqueueBarrierWithWaitList, stream->queue, 1, turn, &barrier));
+    replace_event(&stream->turn, barrier);
+    return CALL(clFlush, stream->queue);
 }
 
 static infiniStatus_t fence_if_default(const submission *work,
@@ -51,12 +53,20 @@ infiniStatus_t submission_begin(submission *work, void *device, void *stream) {
     return fence_if_default(work, default_waits_for);
 }
 
+static void keep_event(cl_event *holder, cl_event event) {
+    api.clRetainEvent(event);
+    replace_event(holder, event);
+}
+
 static infiniStatus_t send_off(submission *work) {
-    if (work->stream) {
-        api.clRetainEvent(work->done);
-        replace_event(&work->stream->last, work->done);
+    if (work->stream && work->kind == SUBMITS_WORK) {
+        keep_event(&work->stream->last_work, work->done);
     }
     TRY(CALL(clFlush, work->queue));
+    if (work->stream != &work->device->default_stream || work->kind == SUBMITS_WAIT) {
+        return PLUGIN_OK;
+    }
+    keep_event(&work->stream->turn, work->done);
     return fence_if_default(work, waits_for_default);
 }
 
@@ -73,9 +83,10 @@ infiniStatus_t submission_end(submission *work, infiniStatus_t status, cl_event 
     return status;
 }
 
-infiniStatus_t mark_stream(void *device, void *stream, cl_event *mark) {
+infiniStatus_t mark_stream(void *device, void *stream, submission_kind kind, cl_event *mark) {
     submission work;
     infiniStatus_t status = submission_begin(&work, device, stream);
+    work.kind = kind;
     if (status == PLUGIN_OK) {
         status = CALL(clEnqueueMarkerWithWaitList, work.queue, 0, NULL, &work.done);
     }
@@ -113,18 +124,36 @@ infiniStatus_t opencl_stream_create(void *device, uint32_t flags, int priority U
 
 infiniStatus_t opencl_stream_synchronize(void *device, void *stream) {
     cl_event mark = NULL;
-    TRY(mark_stream(device, stream, &mark));
+    TRY(mark_stream(device, stream, SUBMITS_WAIT, &mark));
     return wait_and_release(mark);
 }
 
-static infiniStatus_t own_commands_done(opencl_device *device, void *queue, bool *done) {
+static infiniStatus_t has_ended(cl_event event, bool *done) {
     *done = true;
-    for (opencl_stream *stream = &device->default_stream; stream && *done; stream = stream->next) {
-        bool counts =
-            queue ? stream->queue == queue : stream->blocking || stream == &device->default_stream;
-        TRY(counts && stream->last ? is_complete(stream->last, done) : PLUGIN_OK);
+    return event ? is_complete(event, done) : PLUGIN_OK;
+}
+
+/* The work of the default stream and of all that take turns with it. */
+static infiniStatus_t ordered_work_done(opencl_device *device, bool *done) {
+    TRY(has_ended(device->default_stream.last_work, done));
+    for (opencl_stream *other = device->default_stream.next; other && *done; other = other->next) {
+        TRY(other->blocking ? has_ended(other->last_work, done) : PLUGIN_OK);
     }
     return PLUGIN_OK;
+}
+
+static infiniStatus_t own_commands_done(opencl_device *device, void *queue, bool *done) {
+    opencl_stream *stream = find_stream(device, queue);
+    if (stream == &device->default_stream) {
+        return ordered_work_done(device, done);
+    }
+    TRY(has_ended(stream ? stream->last_work : NULL, done));
+    if (!stream || !*done) {
+        return PLUGIN_OK;
+    }
+    /* A turn that no work stands behind is about to end. */
+    TRY(has_ended(stream->turn, done));
+    return *done ? PLUGIN_OK : ordered_work_done(device, done);
 }
 
 /* A queue cannot be asked whether it is idle, so commands that the caller enqueued there itself,

@@ -210,3 +210,11 @@ CASE(copy, every_sort_is_replayed, BOTH_STREAMS) {
         EXPECT_HOST_PATTERN(output, 10 + round);
     }
 }
+
+CASE(copy, onto_itself_changes_nothing, BOTH_STREAMS) {
+    char *block = new_buffer(1);
+    OK(copy_buffer(block, block, subject.stream));
+    OK(infinirtStreamSynchronize(subject.stream));
+    OK(infinirtMemcpy(block, block, BYTES, INFINIRT_MEMCPY_D2D));
+    EXPECT_PATTERN(block, 1);
+}
