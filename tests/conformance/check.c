@@ -14,7 +14,8 @@ TEST(filter_chooses_cases) {
 }
 
 TEST(without_a_device_each_type_present_is_checked) {
-    run_tool(0, LIST("INFINI_RT_ROOT=" PREFIX), LIST("check", "--filter", "capture.empty"));
+    run_tool(0, LIST("INFINI_RT_ROOT=" PREFIX, "INFINI_RT_DEVICES=cpu,skeleton"),
+             LIST("check", "--filter", "capture.empty"));
     assert_contains(tool_out, "cpu:0  ");
     assert_contains(tool_out, "\nskeleton:0  ");
     assert_contains(tool_out, ": it needs the capability capture\n1 passed, 0 failed, 1 skipped\n");

@@ -86,7 +86,11 @@ TEST(plugin_table_is_frozen) {
     assert_offset(infinirtPlugin_t, loop_create, 528);
     assert_offset(infinirtPlugin_t, loop_launch, 536);
     assert_offset(infinirtPlugin_t, loop_destroy, 544);
-    assert_int_equal(sizeof(infinirtPlugin_t), 552);
+    assert_offset(infinirtPlugin_t, task_group_begin, 552);
+    assert_offset(infinirtPlugin_t, task_group_end, 560);
+    assert_offset(infinirtPlugin_t, task_update_begin, 568);
+    assert_offset(infinirtPlugin_t, task_update_end, 576);
+    assert_int_equal(sizeof(infinirtPlugin_t), 584);
 }
 
 TEST(structs_that_slots_take_are_frozen) {

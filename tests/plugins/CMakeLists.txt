@@ -1,7 +1,8 @@
 add_subdirectory(real)
 
 # More fronts: the implementation that is pointed at NVIDIA's runtime, an Ascend library with just
-# InfiniRT's calls, and one whose dependency lies outside the loader's path.
+# InfiniRT's calls, one whose dependency lies outside the loader's path, and a Moore runtime whose
+# driver does.
 set(root ${PROJECT_BINARY_DIR}/simulator)
 simulator_front(cudart lib64/libcudart.so ROOT CUDA_HOME OBJECTS simulator_shape_cuda
                 LINKS lib64/libcuda.so.1)
@@ -14,6 +15,9 @@ simulator_front(ascend_split ascend-toolkit/latest/lib64/libacl_rt.so ${ascend})
 simulator_library(simulator_ascend_hal ascend_split/driver/lib64/driver/libascend_hal.so helper.c)
 target_link_libraries(simulator_ascend_split PRIVATE -Wl,--no-as-needed simulator_ascend_hal)
 set_target_properties(simulator_ascend_split PROPERTIES SKIP_BUILD_RPATH ON)
+simulator_front(moore_apart lib/libmusart.so ROOT MUSA_ROOT OBJECTS simulator_shape_moore
+                WITHOUT mu[A-Z]*)
+simulator_front(moore_driver elsewhere/libmusa.so.1 OBJECTS simulator_shape_moore)
 simulator_library(simulator_mars_helper mars/lib/libhcToolsExt.so helper.c)
 
 # The conformance suite. Fronts that take the same paths through our code as one before them are
@@ -21,7 +25,7 @@ simulator_library(simulator_mars_helper mars/lib/libhcToolsExt.so helper.c)
 set(fronts nvidia amd moore cambricon ascend kunlun cambricon_minimal amd_hip5)
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
   list(APPEND fronts hygon hygon_cuda metax mars iluvatar qy ali ali_native cudart
-       metax_minimal ascend_minimal kunlun_minimal)
+       metax_minimal ascend_minimal kunlun_minimal kunlun_renumbered)
 endif()
 foreach(front IN LISTS fronts)
   string(REGEX REPLACE "_.*" "" type ${front})
@@ -40,7 +44,7 @@ add_library(plugins_scenario OBJECT scenario.c)
 target_include_directories(plugins_scenario PUBLIC ..)
 target_link_libraries(plugins_scenario PUBLIC infinirt_plugin_common simulator_control
                       PkgConfig::cmocka)
-set(areas search lookalikes self_test vendors)
+set(areas search lookalikes self_test vendors rules task_groups)
 if(TARGET simulator_nvidia)
   target_compile_definitions(plugins_scenario PUBLIC HAS_SIMULATED_NVIDIA)
   list(APPEND areas nvidia)

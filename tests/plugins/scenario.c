@@ -137,6 +137,16 @@ const infinirtPlugin_t *open_plugin(const char *name) {
     return plugin;
 }
 
+void *open_device(const infinirtPlugin_t *plugin, int index) {
+    static void *devices[SIM_DEVICE_COUNT]; /* they are never closed */
+    infinirtDeviceProperties_t properties = {0};
+    uintptr_t previous;
+    assert_int_equal(plugin->describe(index, &properties), INFINI_STATUS_SUCCESS);
+    assert_int_equal(plugin->open(index, &properties, &devices[index]), INFINI_STATUS_SUCCESS);
+    assert_int_equal(plugin->enter(devices[index], &previous), INFINI_STATUS_SUCCESS);
+    return devices[index];
+}
+
 void bind_front(const char *symbol_name, void *pointer) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, SIM_ROOT "/%s/control.so", front);

@@ -114,7 +114,7 @@ int main(int argc, char **argv) {
         SCENARIO(broken_capture_is_withdrawn, "ascend", QUIRKS("no_capture")),
         SCENARIO(broken_capture_is_withdrawn, "amd", QUIRKS("eager_capture")),
         SCENARIO(capture_needs_no_thread_local_mode, "cambricon"),
-        SCENARIO(a_refused_update_is_withdrawn, "amd"),
+        SCENARIO(a_refused_update_is_withdrawn, "cambricon"),
         SCENARIO(not_ready_is_found_out, "qy", QUIRKS("other_not_ready")),
         SCENARIO(not_ready_is_found_out, "mars_minimal", QUIRKS("other_not_ready")),
         SCENARIO(not_ready_is_found_out, "kunlun"),

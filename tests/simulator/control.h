@@ -68,6 +68,7 @@ typedef enum { SIM_STATUSES(SIM_ENUMERATOR) } sim_status_t;
     X(NO_PEER_ACCESS, 7)      /* the devices cannot reach each other's memory */                   \
     X(NO_DEVICES, 8)                                                                               \
     X(FREE_ABOVE_TOTAL, 9)   /* more memory is reported free than there is */                      \
+    X(LOST_PATCHES, 21)      /* a patch of a graph succeeds, and changes nothing */                \
     X(FREES_DO_NOT_WAIT, 20) /* freeing, unpinning and unloading wait for no queued work */
 
 #define SIM_QUIRK_BIT(name, bit) SIM_QUIRK_##name = 1 << (bit),

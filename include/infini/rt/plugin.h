@@ -211,7 +211,8 @@ typedef struct {
     /* What this thread puts on `stream` between these two does not run. It replaces the part in
      * `exec`, for launches that come later. The stream is not capturing before or after. With
      * `apply` false, `patch_end` only ends the patch. It fails if the new work has another shape or
-     * copies pageable memory; the part is then fit only to be patched again. */
+     * copies pageable memory. After that, or without `apply`, the part is fit only to be patched
+     * again. */
     infiniStatus_t (*patch_begin)(void *device, void *stream, void *exec, void *part);
     infiniStatus_t (*patch_end)(void *device, void *stream, void *exec, void *part, bool apply);
 
@@ -225,6 +226,13 @@ typedef struct {
     infiniStatus_t (*loop_launch)(void *device, void *loop, void *stream, const uint32_t *flag,
                                   uint32_t max_passes);
     void (*loop_destroy)(void *device, void *loop);
+
+    /* Optional, together: infinirtGraphTaskGroupBegin and its three companions are unsupported.
+     * They are those calls, and a group ends with its graph. */
+    infiniStatus_t (*task_group_begin)(void *device, void *stream);
+    infiniStatus_t (*task_group_end)(void *device, void *stream, void **group);
+    infiniStatus_t (*task_update_begin)(void *device, void *stream, void *group);
+    infiniStatus_t (*task_update_end)(void *device, void *stream);
 } infinirtPlugin_t;
 
 /* Called when the device type is first asked for: once by each copy of the core in the process.

@@ -40,8 +40,20 @@ extern struct runtime_facts {
     /* As CUDA's legacy stream does. Otherwise the adapter supplies that order by waiting. */
     bool default_stream_is_ordered;
     bool set_device_is_lazy; /* SetDevice creates no context */
+    /* An event completes without an error after a fault, which only its stream reports. */
+    bool events_hide_faults;
+    /* A graph takes a copy of pageable memory, or refuses it without saying why, but cannot run it.
+     */
+    bool graphs_need_pinned_memory;
+    /* MemcpyAsync is known to copy between devices in a graph too. */
+    bool captures_copies_between_devices;
 
-    infiniStatus_t (*status_of)(int code); /* INFINI_STATUS_INTERNAL_ERROR if it is not known */
+    /* As in the plugin's table. */
+    uint64_t rules;
+    size_t block_padding, most_executables;
+
+    /* `call` is a name in calls.h. INFINI_STATUS_INTERNAL_ERROR if the code is not known. */
+    infiniStatus_t (*status_of)(const char *call, int code);
     const char *(*error_name)(int code), *(*error_text)(int code); /* each may be NULL */
     /* Optional. Adds to what the calls above say. It must not create a context. */
     void (*describe)(int index, infinirtDeviceProperties_t *properties);
@@ -79,6 +91,6 @@ bool succeeds(int code);
 int adapter_attribute(int index, int id_plus_one);
 
 /* The table for what has been bound. */
-const infinirtPlugin_t *adapter_start(void);
+infinirtPlugin_t *adapter_start(void);
 
 #endif

@@ -69,7 +69,7 @@ infiniStatus_t describe_failure(const char *call, int code, failure_text *out) {
     snprintf(out->text, sizeof out->text, "%s: %s (%d%s%s)", exported_name(call),
              name ? name : "error", code, text ? ", " : "", text ? text : "");
     forget_error(code);
-    return facts.status_of(code);
+    return facts.status_of(call, code);
 }
 
 infiniStatus_t vendor_failure(const char *call, int code) {

@@ -70,6 +70,19 @@
     X(OPTIONAL, DevicePrimaryCtxGetState, (int index, unsigned *flags, int *active)) \
     /* `answer` has room for a node or for CUDA 12's struct, which leaves `result` unused. */ \
     X(OPTIONAL, GraphExecUpdate, (void *exec, void *graph, void *answer, int *result)) \
+    X(OPTIONAL, StreamGetDevice, (void *stream, int *index)) \
+    X(OPTIONAL, StreamGetCaptureInfo, (void *stream, int *status, uint64_t *id, void **graph, \
+                                       void *null_nodes, void *null_count)) \
+    /* Has `fn` called once the graph, its executables and their launches have ended. */ \
+    X(OPTIONAL, GraphAttach, (void *graph, void (*fn)(void *), void *user)) \
+    /* Leaves `attributes` alone for an address that the vendor does not know. */ \
+    X(OPTIONAL, PointerAttributes, (const void *ptr, infinirtPointerAttributes_t *attributes)) \
+    /* Only where MemcpyPeerAsync fails between devices that cannot reach each other. */ \
+    X(OPTIONAL, CanAccessPeer, (unsigned *can, int index, int peer_index)) \
+    X(OPTIONAL, TaskGroupBegin, (void *stream)) \
+    X(OPTIONAL, TaskGroupEnd, (void *stream, void **group)) \
+    X(OPTIONAL, TaskUpdateBegin, (void *stream, void *group)) \
+    X(OPTIONAL, TaskUpdateEnd, (void *stream)) \
     X(OPTIONAL, ModuleLoad, (void **module, const void *image, size_t size)) \
     X(OPTIONAL, ModuleUnload, (void *module)) \
     X(OPTIONAL, ModuleGetFunction, (void **kernel, void *module, const char *name)) \

@@ -12,6 +12,9 @@ static int current_device(void) {
     return succeeds(api.GetDevice(&index)) ? index : 0;
 }
 
+/* The context that `enter_context` has put aside on this thread. */
+static _Thread_local void *displaced_context;
+
 static infiniStatus_t enter_context(void *self, uintptr_t *previous) {
     void *wanted = ((adapter_device *)self)->context, *current;
     *previous = INFINIRT_ALREADY_CURRENT;
@@ -20,6 +23,7 @@ static infiniStatus_t enter_context(void *self, uintptr_t *previous) {
     }
     if (current != wanted) {
         TRY(CALL(SetCurrentContext, wanted));
+        displaced_context = current;
         /* A thread cannot be given back "no context". */
         *previous = current ? (uintptr_t)current : INFINIRT_ALREADY_CURRENT;
     }
@@ -27,6 +31,7 @@ static infiniStatus_t enter_context(void *self, uintptr_t *previous) {
 }
 
 static void leave_context(void *self UNUSED, uintptr_t previous) {
+    displaced_context = NULL;
     succeeds(api.SetCurrentContext((void *)previous));
 }
 
@@ -112,6 +117,7 @@ static infiniStatus_t open_device(int index, infinirtDeviceProperties_t *propert
         return status;
     }
     pthread_mutex_init(&device->lock, NULL);
+    pthread_mutex_init(&device->check_lock, NULL);
     if (index == 0) {
         device_zero_is_open = true;
     }
@@ -119,9 +125,23 @@ static infiniStatus_t open_device(int index, infinirtDeviceProperties_t *propert
     return PLUGIN_OK;
 }
 
-static infiniStatus_t synchronize(void *device UNUSED) { return CALL(DeviceSynchronize); }
+/* A device-wide wait covers only the current context, and the caller may have made one of its own.
+ * ACL refuses one that has been destroyed since. */
+static infiniStatus_t wait_for_callers_context(const adapter_device *device) {
+    if (!displaced_context || !succeeds(api.SetCurrentContext(displaced_context))) {
+        return PLUGIN_OK;
+    }
+    infiniStatus_t status = current_device() == device->index ? CALL(DeviceSynchronize) : PLUGIN_OK;
+    succeeds(api.SetCurrentContext(device->context));
+    return status;
+}
 
-const infinirtPlugin_t *adapter_start(void) {
+static infiniStatus_t synchronize(void *device) {
+    infiniStatus_t status = CALL(DeviceSynchronize);
+    return after_wait(device, status == PLUGIN_OK ? wait_for_callers_context(device) : status);
+}
+
+infinirtPlugin_t *adapter_start(void) {
     static infinirtPlugin_t table = {
         .struct_size = sizeof table,
         .abi = INFINIRT_PLUGIN_ABI,
@@ -130,6 +150,9 @@ const infinirtPlugin_t *adapter_start(void) {
         .open = open_device,
         .current_device = current_device,
     };
+    table.rules = facts.rules;
+    table.block_padding = facts.block_padding;
+    table.most_executables = facts.most_executables;
     table.enter = has_contexts() ? enter_context : enter;
     table.leave = has_contexts() ? leave_context : leave;
     table.synchronize = api.DeviceSynchronize ? synchronize : NULL;

@@ -24,15 +24,17 @@ static infiniStatus_t event_destroy(void *device UNUSED, void *event) {
 }
 
 static infiniStatus_t event_record(void *device, void *event, void *stream) {
-    return ENQUEUE(device, stream, CALL(EventRecord, event, stream));
+    TRY(ENQUEUE(device, stream, CALL(EventRecord, event, stream)));
+    check_at_next_wait(device, stream);
+    return PLUGIN_OK;
 }
 
-static infiniStatus_t event_synchronize(void *device UNUSED, void *event) {
-    return CALL_RELAXED(EventSynchronize, event);
+static infiniStatus_t event_synchronize(void *device, void *event) {
+    return after_wait(device, CALL_RELAXED(EventSynchronize, event));
 }
 
-static infiniStatus_t event_query(void *device UNUSED, void *event, bool *done) {
-    return query_result("EventQuery", RELAXED(api.EventQuery(event)), done);
+static infiniStatus_t event_query(void *device, void *event, bool *done) {
+    return query_result(device, "EventQuery", RELAXED(api.EventQuery(event)), done);
 }
 
 static infiniStatus_t event_elapsed(void *device UNUSED, void *start, void *end, float *ms) {
@@ -40,7 +42,8 @@ static infiniStatus_t event_elapsed(void *device UNUSED, void *start, void *end,
 }
 
 static infiniStatus_t stream_wait_event(void *device, void *stream, void *event) {
-    return ENQUEUE(device, stream, CALL(StreamWaitEvent, stream, event, 0));
+    return ENQUEUE(device, stream,
+                   BETWEEN_FAULT_CHECKS(device, CALL(StreamWaitEvent, stream, event, 0)));
 }
 
 /* A host event is the time at which its record had waited for the stream. */
@@ -57,13 +60,8 @@ static infiniStatus_t host_event_destroy(void *device UNUSED, void *event) {
 }
 
 static infiniStatus_t host_event_record(void *device, void *event, void *stream) {
-    infinirtCaptureStatus_t capture;
-    TRY(capture_status(device, stream, &capture));
-    if (capture != INFINIRT_CAPTURE_NONE) {
-        return plugin_fail(INFINI_STATUS_NOT_IMPLEMENTED,
-                           "the vendor's library has no events, so none can be captured");
-    }
-    TRY(ENQUEUE(device, stream, CALL_RELAXED(StreamSynchronize, stream)));
+    TRY(refuse_capture(device, stream, INFINI_STATUS_NOT_IMPLEMENTED, "an event, as it has none"));
+    TRY(ENQUEUE(device, stream, wait_for_stream(device, stream)));
     *(host_event *)event = rt_now_ns();
     return PLUGIN_OK;
 }

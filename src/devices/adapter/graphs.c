@@ -28,13 +28,14 @@ static infiniStatus_t capture_begin(void *self, void *stream, infinirtStreamCapt
     if (!api.StreamIsCapturing && !(listed = malloc(sizeof *listed))) {
         return plugin_out_of_memory();
     }
-    infiniStatus_t status = vendor_check("StreamBeginCapture", begin_capture(device, stream, mode));
+    infiniStatus_t status = vendor_check(
+        "StreamBeginCapture", BETWEEN_FAULT_CHECKS(device, begin_capture(device, stream, mode)));
     if (status != PLUGIN_OK || !listed) {
         free(listed);
         return status;
     }
     pthread_mutex_lock(&device->lock);
-    *listed = (listed_stream){stream, device->captures};
+    *listed = (listed_stream){.stream = stream, .next = device->captures};
     device->captures = listed;
     pthread_mutex_unlock(&device->lock);
     return PLUGIN_OK;
@@ -67,6 +68,36 @@ infiniStatus_t capture_status(void *self, void *stream, infinirtCaptureStatus_t 
     return PLUGIN_OK;
 }
 
+infiniStatus_t refuse_capture(adapter_device *device, void *stream, infiniStatus_t status,
+                              const char *work) {
+    infinirtCaptureStatus_t capture;
+    TRY(capture_status(device, stream, &capture));
+    return capture == INFINIRT_CAPTURE_NONE
+               ? PLUGIN_OK
+               : plugin_fail(status, "the vendor's library cannot capture %s", work);
+}
+
+static infiniStatus_t describe_capture(void *stream, uint64_t *id, void **graph) {
+    int state = INFINIRT_CAPTURE_NONE;
+    TRY(CALL(StreamGetCaptureInfo, stream, &state, id, graph, NULL, NULL));
+    return state == INFINIRT_CAPTURE_ACTIVE
+               ? PLUGIN_OK
+               : plugin_fail(INFINI_STATUS_INVALID_STATE, "the stream has no valid capture");
+}
+
+static infiniStatus_t capture_id(void *device UNUSED, void *stream, uint64_t *id) {
+    TRY(describe_capture(stream, id, NULL));
+    ++*id; /* a vendor may count from 0 */
+    return PLUGIN_OK;
+}
+
+static infiniStatus_t capture_attach(void *device UNUSED, void *stream, void (*fn)(void *),
+                                     void *user) {
+    void *graph = NULL;
+    TRY(describe_capture(stream, NULL, &graph));
+    return CALL_RELAXED(GraphAttach, graph, fn, user);
+}
+
 static infiniStatus_t graph_destroy(void *device UNUSED, void *graph) {
     return CALL_RELAXED(GraphDestroy, graph);
 }
@@ -76,7 +107,7 @@ static infiniStatus_t graph_instantiate(void *device UNUSED, void *graph, void *
 }
 
 static infiniStatus_t exec_launch(void *device, void *exec, void *stream) {
-    return ENQUEUE(device, stream, CALL(GraphLaunch, exec, stream));
+    return ENQUEUE(device, stream, BETWEEN_FAULT_CHECKS(device, CALL(GraphLaunch, exec, stream)));
 }
 
 static infiniStatus_t exec_destroy(void *device UNUSED, void *exec) {
@@ -95,6 +126,8 @@ void adapter_add_graphs(infinirtPlugin_t *plugin) {
     plugin->capture_begin = capture_begin;
     plugin->capture_end = capture_end;
     plugin->capture_status = api.StreamIsCapturing ? capture_status : NULL;
+    plugin->capture_id = api.StreamGetCaptureInfo ? capture_id : NULL;
+    plugin->capture_attach = api.StreamGetCaptureInfo && api.GraphAttach ? capture_attach : NULL;
     plugin->graph_destroy = graph_destroy;
     plugin->graph_instantiate = graph_instantiate;
     plugin->exec_launch = exec_launch;

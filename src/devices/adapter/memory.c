@@ -61,15 +61,55 @@ static infiniStatus_t host_unregister(void *device UNUSED, void *ptr) {
     return CALL_RELAXED(HostUnregister, ptr);
 }
 
+static infiniStatus_t pointer_attributes(void *device, const void *ptr,
+                                         infinirtPointerAttributes_t *attributes) {
+    if (((adapter_device *)device)->misplaces_pointers) {
+        return plugin_fail(
+            INFINI_STATUS_NOT_IMPLEMENTED,
+            "the vendor's library gave wrong answers about addresses in the self-test");
+    }
+    return CALL_RELAXED(PointerAttributes, ptr, attributes);
+}
+
+/* A vendor may make a copy with pageable memory a blocking one, which capture modes prohibit. */
+static infiniStatus_t submit_copy(void *stream, void *dst, const void *src, size_t size,
+                                  infinirtMemcpyKind_t kind) {
+    int direction = facts.copy_kinds[kind];
+    return kind == INFINIRT_MEMCPY_D2D
+               ? CALL(MemcpyAsync, dst, src, size, direction, stream)
+               : CALL_RELAXED(MemcpyAsync, dst, src, size, direction, stream);
+}
+
 static infiniStatus_t copy(void *device, void *dst, const void *src, size_t size,
                            infinirtMemcpyKind_t kind) {
+    /* HIP's blocking copy breaks every capture in the process, whatever its stream or mode. */
+    if (facts.default_stream_is_ordered && api.MemcpyAsync && can_pin()) {
+        TRY(submit_copy(NULL, dst, src, size, kind));
+        return wait_for_stream(device, NULL);
+    }
     if (!facts.default_stream_is_ordered) {
         TRY(wait_for_blocking_streams(device));
-        TRY(CALL_RELAXED(StreamSynchronize, NULL));
+        TRY(wait_for_stream(device, NULL));
     }
-    TRY(CALL(Memcpy, dst, src, size, facts.copy_kinds[kind]));
+    TRY(CALL_RELAXED(Memcpy, dst, src, size, facts.copy_kinds[kind]));
     /* In CUDA only a copy to the host has arrived when the call returns. */
-    return kind == INFINIRT_MEMCPY_D2H ? PLUGIN_OK : CALL_RELAXED(StreamSynchronize, NULL);
+    return kind == INFINIRT_MEMCPY_D2H ? PLUGIN_OK : wait_for_stream(device, NULL);
+}
+
+static infiniStatus_t refuse_pageable_in_graph(adapter_device *device, void *stream,
+                                               const void *host) {
+    infinirtCaptureStatus_t capture;
+    TRY(capture_status(device, stream, &capture));
+    if (capture == INFINIRT_CAPTURE_NONE || !api.PointerAttributes || device->misplaces_pointers) {
+        return PLUGIN_OK;
+    }
+    infinirtPointerAttributes_t attributes = {0};
+    TRY(pointer_attributes(device, host, &attributes));
+    return attributes.space != INFINIRT_MEMORY_UNKNOWN
+               ? PLUGIN_OK
+               : plugin_fail(
+                     INFINI_STATUS_INVALID_STATE,
+                     "this vendor's graphs cannot copy pageable memory; use infinirtMallocHost");
 }
 
 /* Without pinned memory, ours is pageable too and would be read at the call, out of order. */
@@ -86,8 +126,11 @@ static infiniStatus_t after_copy(adapter_device *device, void *stream, infinirtM
 
 static infiniStatus_t copy_async(void *device, void *stream, void *dst, const void *src,
                                  size_t size, infinirtMemcpyKind_t kind) {
+    if (facts.graphs_need_pinned_memory && kind != INFINIRT_MEMCPY_D2D) {
+        TRY(refuse_pageable_in_graph(device, stream, kind == INFINIRT_MEMCPY_H2D ? src : dst));
+    }
     TRY(before_copy(device, stream, kind));
-    TRY(ENQUEUE(device, stream, CALL(MemcpyAsync, dst, src, size, facts.copy_kinds[kind], stream)));
+    TRY(ENQUEUE(device, stream, submit_copy(stream, dst, src, size, kind)));
     return after_copy(device, stream, kind);
 }
 
@@ -104,9 +147,28 @@ static infiniStatus_t copy_2d_async(void *device, void *stream, void *dst, size_
     return after_copy(device, stream, kind);
 }
 
+static infiniStatus_t require_access(const adapter_device *from, const adapter_device *to) {
+    unsigned can = 1;
+    TRY(api.CanAccessPeer ? CALL(CanAccessPeer, &can, from->index, to->index) : PLUGIN_OK);
+    return can ? PLUGIN_OK
+               : plugin_fail(INFINI_STATUS_NOT_IMPLEMENTED, "device %d cannot reach device %d",
+                             from->index, to->index);
+}
+
+/* MemcpyPeerAsync never meets a capture: HIP runs it at once, and leaves it out of the graph. */
 static infiniStatus_t copy_peer_async(void *device, void *stream, void *dst, void *dst_device,
                                       const void *src, void *src_device, size_t size) {
     const adapter_device *to = dst_device, *from = src_device;
+    infinirtCaptureStatus_t capture;
+    TRY(capture_status(device, stream, &capture));
+    if (capture != INFINIRT_CAPTURE_NONE) {
+        return facts.captures_copies_between_devices
+                   ? submit_copy(stream, dst, src, size, INFINIRT_MEMCPY_D2D)
+                   : plugin_fail(INFINI_STATUS_NOT_IMPLEMENTED,
+                                 "this vendor is not known to capture a copy between devices");
+    }
+    TRY(require_access(from, to));
+    TRY(require_access(to, from));
     return ENQUEUE(device, stream,
                    CALL(MemcpyPeerAsync, dst, to->index, src, from->index, size, stream));
 }
@@ -124,6 +186,7 @@ void adapter_add_memory(infinirtPlugin_t *plugin) {
     plugin->host_free = host_free;
     plugin->host_register = api.HostRegister ? host_register : NULL;
     plugin->host_unregister = api.HostUnregister ? host_unregister : NULL;
+    plugin->pointer_attributes = api.PointerAttributes ? pointer_attributes : NULL;
     plugin->copy = copy;
     plugin->copy_async = api.MemcpyAsync ? copy_async : NULL;
     plugin->copy_2d_async =

@@ -21,6 +21,8 @@ typedef struct {
     void *stream;
     unsigned char *host;
     void *first, *second; /* device memory */
+    void *workspaces[3];  /* one for each kernel that patches_work launches */
+    size_t kernel_count;
     infiniStatus_t status;
     failure_text failure;
 } trial;
@@ -190,28 +192,76 @@ static bool priorities_work(trial *t) {
         return false;
     }
     succeeds(api.StreamDestroy(stream));
-    t->properties->least_priority = least;
-    t->properties->greatest_priority = greatest;
+    /* An ordinary stream has priority 0, so a range that starts there has no room for urgent ones.
+     */
+    int shift = greatest < 0 ? 0 : greatest + (least - greatest > 1 ? (least - greatest) / 2 : 1);
+    t->device->priority_shift = shift;
+    t->properties->least_priority = least - shift;
+    t->properties->greatest_priority = greatest - shift;
     return true;
 }
 
-/* NULL if it fails. */
-static void *capture_fill(trial *t, unsigned char value) {
-    if (!succeeds(begin_capture(t->device, t->stream, INFINIRT_STREAM_CAPTURE_MODE_THREAD_LOCAL))) {
-        t->device->lacks_thread_local_capture = true; /* CNRT 6.0 */
-        if (!STEP(t, StreamBeginCapture, t->stream, INFINIRT_STREAM_CAPTURE_MODE_RELAXED)) {
-            return NULL;
-        }
+static bool lies_in(trial *t, const void *ptr, infinirtMemorySpace_t space) {
+    infinirtPointerAttributes_t found = {0};
+    return STEP(t, PointerAttributes, ptr, &found) && found.space == space;
+}
+
+static bool pointers_are_placed(trial *t) {
+    void *pinned;
+    if (!api.MallocHost || !api.FreeHost || !STEP(t, MallocHost, &pinned, PAGE_BYTES, 0)) {
+        return false;
     }
+    bool ok = lies_in(t, (char *)t->first + 1, INFINIRT_MEMORY_DEVICE) &&
+              lies_in(t, (char *)pinned + 1, INFINIRT_MEMORY_PINNED) &&
+              lies_in(t, t->host, INFINIRT_MEMORY_UNKNOWN);
+    succeeds(api.FreeHost(pinned));
+    return ok;
+}
+
+static bool start_capture(trial *t) {
+    if (succeeds(begin_capture(t->device, t->stream, INFINIRT_STREAM_CAPTURE_MODE_THREAD_LOCAL))) {
+        return true;
+    }
+    t->device->lacks_thread_local_capture = true; /* CNRT 6.0 */
+    return STEP(t, StreamBeginCapture, t->stream, INFINIRT_STREAM_CAPTURE_MODE_RELAXED);
+}
+
+/* NULL if it fails, or if its work was not `captured`. */
+static void *finish_capture(trial *t, bool captured) {
     void *graph;
-    bool filled = STEP(t, MemsetAsync, t->first, value, BYTES, t->stream);
     if (!STEP(t, StreamEndCapture, t->stream, &graph)) {
         return NULL;
     }
-    if (!filled) {
+    if (!captured) {
         succeeds(api.GraphDestroy(graph));
     }
-    return filled ? graph : NULL;
+    return captured ? graph : NULL;
+}
+
+static void *capture_fill(trial *t, unsigned char value) {
+    return start_capture(t)
+               ? finish_capture(t, STEP(t, MemsetAsync, t->first, value, BYTES, t->stream))
+               : NULL;
+}
+
+/* Consumes the graph. NULL if that is NULL, or if it fails. */
+static void *instantiate(trial *t, void *graph) {
+    void *exec;
+    if (!graph) {
+        return NULL;
+    }
+    bool made = STEP(t, GraphInstantiate, &exec, graph, NULL, NULL, 0);
+    succeeds(api.GraphDestroy(graph));
+    return made ? exec : NULL;
+}
+
+/* Passes `ok` on. */
+static bool discard(trial *t, void *exec, bool ok) {
+    if (exec) {
+        finish(t);
+        succeeds(api.GraphExecDestroy(exec));
+    }
+    return ok;
 }
 
 static bool launch_fills(trial *t, void *exec, unsigned char value) {
@@ -231,20 +281,26 @@ static bool updates_work(trial *t, void *exec) {
 }
 
 static bool graphs_work(trial *t) {
-    void *graph = upload(t, 5) && finish(t) ? capture_fill(t, 6) : NULL, *exec;
-    if (!graph) {
-        return false;
-    }
-    bool made = STEP(t, GraphInstantiate, &exec, graph, NULL, NULL, 0);
-    bool ok = made && holds(t, t->first, 5, "") && launch_fills(t, exec, 6);
+    void *exec = instantiate(t, upload(t, 5) && finish(t) ? capture_fill(t, 6) : NULL);
+    bool ok = exec && holds(t, t->first, 5, "") && launch_fills(t, exec, 6);
     if (ok && api.GraphExecUpdate && !updates_work(t, exec)) {
         withdraw(t, INFINIRT_CAP_GRAPH_UPDATE);
     }
-    if (made) {
-        succeeds(api.GraphExecDestroy(exec));
+    return discard(t, exec, ok);
+}
+
+/* ROCm 7.0.0 refuses them there, and breaks the capture. */
+static bool host_funcs_are_captured(trial *t) {
+    atomic_uint *calls = &t->device->trial_calls;
+    *calls = 0;
+    if (!start_capture(t)) {
+        return false;
     }
-    succeeds(api.GraphDestroy(graph));
-    return ok;
+    void *exec =
+        instantiate(t, finish_capture(t, STEP(t, LaunchHostFunc, t->stream, count_call, calls)));
+    return discard(t, exec,
+                   exec && finish(t) && *calls == 0 && STEP(t, GraphLaunch, exec, t->stream) &&
+                       finish(t) && *calls == 1);
 }
 
 static void try_capabilities(trial *t) {
@@ -262,14 +318,80 @@ static void try_capabilities(trial *t) {
     }
     t->device->reads_pageable_late = api.MemcpyAsync && !stages_pageable(t);
     if (has_graphs() && !graphs_work(t)) {
-        withdraw(t, INFINIRT_CAP_CAPTURE | INFINIRT_CAP_GRAPH_UPDATE);
+        withdraw(t, INFINIRT_CAP_CAPTURE | INFINIRT_CAP_GRAPH_UPDATE | INFINIRT_CAP_GRAPH_PATCH);
+    } else if (has_graphs() && api.LaunchHostFunc) {
+        t->device->cannot_capture_host_funcs = !host_funcs_are_captured(t);
     }
+    t->device->misplaces_pointers = api.PointerAttributes && !pointers_are_placed(t);
+}
+
+static bool set_up(trial *t) {
+    t->host = aligned_alloc(PAGE_BYTES, BYTES);
+    if (!t->host) {
+        t->status = INFINI_STATUS_OUT_OF_MEMORY;
+        t->failure = (failure_text){"out of host memory"};
+        return false;
+    }
+    return open_stream(t) && STEP(t, Malloc, &t->first, BYTES, 0) &&
+           STEP(t, Malloc, &t->second, BYTES, 0);
+}
+
+static void tear_down(trial *t) {
+    if (t->stream) {
+        succeeds(api.StreamSynchronize(t->stream));
+        succeeds(api.StreamDestroy(t->stream));
+    }
+    void *const blocks[] = {t->first, t->second, t->workspaces[0], t->workspaces[1],
+                            t->workspaces[2]};
+    for (size_t i = 0; i < COUNT_OF(blocks); ++i) {
+        if (blocks[i]) {
+            succeeds(api.Free(blocks[i]));
+        }
+    }
+    free(t->host);
+}
+
+static bool fill_by_kernel(trial *t, kernel_fill fill, void *ptr, unsigned char value) {
+    return succeeds(fill(ptr, value, BYTES, t->stream, &t->workspaces[t->kernel_count++]));
+}
+
+static void *capture_group(trial *t, kernel_fill fill, void **group) {
+    if (!start_capture(t)) {
+        return NULL;
+    }
+    bool begun = STEP(t, TaskGroupBegin, t->stream);
+    bool filled = begun && fill_by_kernel(t, fill, t->first, 2);
+    return finish_capture(t, begun && STEP(t, TaskGroupEnd, t->stream, group) && filled);
+}
+
+static bool update_group(trial *t, kernel_fill fill, void *group) {
+    bool begun = STEP(t, TaskUpdateBegin, t->stream, group);
+    bool filled = begun && fill_by_kernel(t, fill, t->second, 3);
+    return begun && STEP(t, TaskUpdateEnd, t->stream) && filled;
+}
+
+/* The first launch is still queued at the update, and must fill the first block all the same. */
+static bool patches_work(trial *t, kernel_fill fill) {
+    void *group = NULL;
+    bool loaded = fill_by_kernel(t, fill, t->first, 1) && holds(t, t->first, 1, "");
+    void *exec = instantiate(t, loaded ? capture_group(t, fill, &group) : NULL);
+    return discard(t, exec,
+                   exec && keep_busy(t) && STEP(t, GraphLaunch, exec, t->stream) &&
+                       update_group(t, fill, group) && holds(t, t->first, 2, "") &&
+                       holds(t, t->second, 1, "") && STEP(t, GraphLaunch, exec, t->stream) &&
+                       holds(t, t->second, 3, ""));
+}
+
+bool self_test_patches(adapter_device *device, kernel_fill fill) {
+    infinirtDeviceProperties_t unused = {0};
+    trial t = {.device = device, .properties = &unused};
+    bool ok = set_up(&t) && patches_work(&t, fill);
+    tear_down(&t);
+    return ok;
 }
 
 static bool run(trial *t) {
-    if (!open_stream(t) || !STEP(t, Malloc, &t->first, BYTES, 0) ||
-        !STEP(t, Malloc, &t->second, BYTES, 0) || !copies_work(t) || !fills_work(t) ||
-        (has_events() && !events_work(t))) {
+    if (!set_up(t) || !copies_work(t) || !fills_work(t) || (has_events() && !events_work(t))) {
         return false;
     }
     try_capabilities(t);
@@ -279,23 +401,8 @@ static bool run(trial *t) {
 infiniStatus_t self_test(adapter_device *device, infinirtDeviceProperties_t *properties,
                          failure_text *failure) {
     trial t = {.device = device, .properties = properties};
-    t.host = aligned_alloc(PAGE_BYTES, BYTES);
-    if (!t.host) {
-        *failure = (failure_text){"out of host memory"};
-        return INFINI_STATUS_OUT_OF_MEMORY;
-    }
     bool ok = run(&t);
-    if (t.stream) {
-        succeeds(api.StreamSynchronize(t.stream));
-        succeeds(api.StreamDestroy(t.stream));
-    }
-    if (t.first) {
-        succeeds(api.Free(t.first));
-    }
-    if (t.second) {
-        succeeds(api.Free(t.second));
-    }
-    free(t.host);
+    tear_down(&t);
     if (ok) {
         return PLUGIN_OK;
     }

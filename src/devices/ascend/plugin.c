@@ -3,18 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "adapter/adapter.h"
+#include "acl_facts.h"
+#include "adapter/task_groups.h"
 
-enum {
-    ALREADY_INITIALIZED = 100002,
-    NO_HOST_MEMORY = 200000,
-    NOT_READY = -1, /* ours: ACL's queries answer through a parameter */
-    HBM = 1,
-    AI_CORES = 101,
-    TOTAL_MEMORY = 301,
-    EVENT_FOR_WAITS = 1,
-    EVENT_FOR_TIMING = 8,
-};
+static library acl;
 
 static struct {
     int (*init)(const char *configuration);
@@ -22,6 +14,9 @@ static struct {
     const char *(*chip_name)(void);
     int (*device_info)(uint32_t index, int attribute, int64_t *value);
     int (*forget_error)(int level);
+    int (*peek_at_error)(int level);
+    int (*locate)(const void *ptr, acl_pointer *attributes);
+    int (*address_range)(const void *ptr, void **base, size_t *size);
     int (*query_stream)(void *stream, int *busy);
     int (*query_event)(void *event, int *done);
     int (*memory_info)(int memory, size_t *free_bytes, size_t *total_bytes);
@@ -29,7 +24,7 @@ static struct {
     int (*copy_async)(void *dst, size_t room, const void *src, size_t size, int kind, void *stream);
     int (*fill_async)(void *ptr, size_t room, int32_t value, size_t size, void *stream);
     int (*end_capture)(void *stream, void **instance);
-    int (*capture_status)(void *stream, int *status, void **instance);
+    int (*is_capturing)(void *stream, int *status, void **instance);
     int (*launch_graph)(void *instance, void *stream);
     int (*release_graph)(void *instance);
     int (*load_module)(const void *image, size_t size, const void *options, void **module);
@@ -46,6 +41,22 @@ static const char *error_text(int code UNUSED) {
 static int forget_error(void) {
     error_text(0);
     return native.forget_error(0);
+}
+
+static int peek_at_error(void) { return native.peek_at_error(0); }
+
+static int locate(const void *ptr, infinirtPointerAttributes_t *attributes) {
+    acl_pointer found = {0};
+    int code = native.locate(ptr, &found);
+    if (code != 0 || found.place == UNREGISTERED) {
+        return code;
+    }
+    attributes->space = found.place == ON_DEVICE ? INFINIRT_MEMORY_DEVICE : INFINIRT_MEMORY_PINNED;
+    attributes->device_id = found.place == ON_DEVICE ? (int)found.device : 0;
+    if (native.address_range) {
+        succeeds(native.address_range(ptr, &attributes->base, &attributes->size));
+    }
+    return 0;
 }
 
 static int query_stream(void *stream) {
@@ -76,12 +87,6 @@ static int fill_async(void *ptr, int value, size_t size, void *stream) {
     return native.fill_async(ptr, size, value, size, stream);
 }
 
-/* One of ACL's run instances is both the graph and its executables, so they share it. */
-typedef struct {
-    void *instance;
-    atomic_uint owners;
-} shared_graph;
-
 static int end_capture(void *stream, void **out) {
     void *instance;
     int code = native.end_capture(stream, &instance);
@@ -93,14 +98,14 @@ static int end_capture(void *stream, void **out) {
         native.release_graph(instance);
         return NO_HOST_MEMORY;
     }
-    *graph = (shared_graph){instance, 1};
+    *graph = (shared_graph){.instance = instance, .owners = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
     *out = graph;
     return 0;
 }
 
-static int capture_status(void *stream, int *status) {
+static int is_capturing(void *stream, int *status) {
     void *instance;
-    return native.capture_status(stream, status, &instance);
+    return native.is_capturing(stream, status, &instance);
 }
 
 static int share_graph(void **exec, void *graph, void *node UNUSED, char *log UNUSED,
@@ -119,6 +124,9 @@ static int release_graph(void *self) {
     if (--graph->owners > 0) {
         return 0;
     }
+    if (graph->last_use) {
+        succeeds(api.EventDestroy(graph->last_use));
+    }
     int code = native.release_graph(graph->instance);
     free(graph);
     return code;
@@ -136,7 +144,52 @@ static int get_kernel(void **kernel, void *module, const char *name) {
 static int launch(void *kernel, const infinirtLaunchConfig_t *config, const void *args, size_t size,
                   void *stream) {
     uint32_t blocks = config->grid[0] * config->grid[1] * config->grid[2];
-    return native.launch(kernel, blocks, stream, NULL, args, size, NULL, 0);
+    uint64_t unread = 0; /* ACL refuses a launch with no arguments */
+    return native.launch(kernel, blocks, stream, NULL, size ? args : &unread,
+                         size ? size : sizeof unread, NULL, 0);
+}
+
+/* The operator library's fill, which gives the self-test of patches a kernel. */
+static struct {
+    void *(*create_tensor)(const int64_t *shape, uint64_t rank, int type, const int64_t *strides,
+                           int64_t offset, int format, const int64_t *storage_shape,
+                           uint64_t storage_rank, void *data);
+    void *(*create_scalar)(void *value, int type);
+    int (*destroy_tensor)(const void *tensor), (*destroy_scalar)(const void *scalar);
+    int (*plan_fill)(void *tensor, const void *scalar, uint64_t *workspace_bytes, void **plan);
+    int (*fill)(void *workspace, uint64_t workspace_bytes, void *plan, void *stream);
+} operators;
+
+static bool bind_operators(void) {
+    static const symbol symbols[] = {
+        {"CreateTensor", &operators.create_tensor, REQUIRED},
+        {"CreateScalar", &operators.create_scalar, REQUIRED},
+        {"DestroyTensor", &operators.destroy_tensor, REQUIRED},
+        {"DestroyScalar", &operators.destroy_scalar, REQUIRED},
+        {"nnInplaceFillScalarGetWorkspaceSize", &operators.plan_fill, REQUIRED},
+        {"nnInplaceFillScalar", &operators.fill, REQUIRED},
+    };
+    library found = {.handle = library_open_beside(&acl, "libopapi.so")};
+    return symbols_bind(&found, "acl", symbols, COUNT_OF(symbols));
+}
+
+static int fill_by_kernel(void *ptr, uint8_t value, size_t size, void *stream, void **workspace) {
+    if (!operators.fill && !bind_operators()) {
+        return NOT_SUPPORTED;
+    }
+    int32_t word = (int32_t)(value * 0x01010101U);
+    const int64_t count = (int64_t)(size / sizeof word), stride = 1;
+    void *tensor =
+        operators.create_tensor(&count, 1, INT32, &stride, 0, PLAIN_FORMAT, &count, 1, ptr);
+    void *scalar = operators.create_scalar(&word, INT32), *plan = NULL;
+    uint64_t bytes = 0;
+    int code =
+        tensor && scalar ? operators.plan_fill(tensor, scalar, &bytes, &plan) : NO_HOST_MEMORY;
+    code = code || !bytes ? code : api.Malloc(workspace, bytes, 0);
+    code = code ? code : operators.fill(*workspace, bytes, plan, stream);
+    operators.destroy_scalar(scalar);
+    operators.destroy_tensor(tensor);
+    return code;
 }
 
 static const binding calls[] = {
@@ -147,6 +200,7 @@ static const binding calls[] = {
     DIRECT(SetCurrentContext, "rtSetCurrentContext"),
     DIRECT(DeviceSynchronize, "rtSynchronizeDevice"),
     THROUGH(GetLastError, "rtGetLastError", forget_error),
+    THROUGH(PeekAtLastError, "rtPeekAtLastError", peek_at_error),
     DIRECT(StreamCreate, "rtCreateStream"),
     DIRECT(StreamDestroy, "rtDestroyStream"),
     DIRECT(StreamSynchronize, "rtSynchronizeStream"),
@@ -165,23 +219,28 @@ static const binding calls[] = {
     DIRECT(Free, "rtFree"),
     DIRECT(MallocHost, "rtMallocHost"),
     DIRECT(FreeHost, "rtFreeHost"),
+    THROUGH(PointerAttributes, "rtPointerGetAttributes", locate),
     THROUGH(Memcpy, "rtMemcpy", copy),
     THROUGH(MemcpyAsync, "rtMemcpyAsync", copy_async),
     THROUGH(MemsetAsync, "rtMemsetAsync", fill_async),
     DIRECT(ThreadExchangeStreamCaptureMode, "mdlRICaptureThreadExchangeMode"),
     DIRECT(StreamBeginCapture, "mdlRICaptureBegin"),
     THROUGH(StreamEndCapture, "mdlRICaptureEnd", end_capture),
-    THROUGH(StreamIsCapturing, "mdlRICaptureGetInfo", capture_status),
+    THROUGH(StreamIsCapturing, "mdlRICaptureGetInfo", is_capturing),
     THROUGH(GraphDestroy, "mdlRIDestroy", release_graph),
     THROUGH(GraphExecDestroy, "mdlRIDestroy", release_graph),
     THROUGH(GraphLaunch, "mdlRIExecuteAsync", launch_graph),
+    DIRECT(TaskGroupBegin, "mdlRICaptureTaskGrpBegin"),
+    DIRECT(TaskGroupEnd, "mdlRICaptureTaskGrpEnd"),
+    DIRECT(TaskUpdateBegin, "mdlRICaptureTaskUpdateBegin"),
+    DIRECT(TaskUpdateEnd, "mdlRICaptureTaskUpdateEnd"),
     THROUGH(ModuleLoad, "rtBinaryLoadFromData", load_module),
     DIRECT(ModuleUnload, "rtBinaryUnLoad"),
     THROUGH(ModuleGetFunction, "rtBinaryGetFunction", get_kernel),
     THROUGH(Launch, "rtLaunchKernelWithHostArgs", launch),
 };
 
-static infiniStatus_t status_of(int code) {
+static infiniStatus_t status_of(const char *call UNUSED, int code) {
     switch (code) {
     case NO_HOST_MEMORY:
     case 207001:
@@ -196,16 +255,20 @@ static infiniStatus_t status_of(int code) {
     case 107017: /* invalid handle */
     case 107042: /* no such symbol */
         return INFINI_STATUS_BAD_PARAM;
-    case 207000:
+    case NOT_SUPPORTED:
+    case 507009: /* not a task that a group can hold */
         return INFINI_STATUS_NOT_IMPLEMENTED;
     case 107024 ... 107038: /* capture */
     case 107041:
     case 507903:
         return INFINI_STATUS_INVALID_STATE;
     case 507010:            /* no heartbeat */
-    case 507014 ... 507018: /* faults of the AI cores and CPUs */
+    case 507011:            /* a graph failed */
+    case 507013 ... 507018: /* faults of copies, and of the AI cores and CPUs */
     case 507034 ... 507036: /* faults of the vector cores */
-    case 507053 ... 507055: /* memory errors */
+    case 507042 ... 507045: /* reads and writes out of bounds */
+    case 507048 ... 507050: /* faults of fused tasks */
+    case 507053 ... 507057: /* memory and link errors */
         return INFINI_STATUS_DEVICE_LOST;
     default:
         return INFINI_STATUS_INTERNAL_ERROR;
@@ -232,6 +295,7 @@ static bool accept_runtime(library *runtime) {
         {"GetRecentErrMsg", &native.recent_message, OPTIONAL},
         {"rtGetSocName", &native.chip_name, OPTIONAL},
         {"rtGetDeviceInfo", &native.device_info, OPTIONAL},
+        {"rtMemGetAddressRange", &native.address_range, OPTIONAL},
     };
     adapter_unbind();
     adapter_bind(runtime->handle, "acl", calls, COUNT_OF(calls));
@@ -246,12 +310,15 @@ static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
         .event_always = EVENT_FOR_WAITS,
         .event_timed = EVENT_FOR_TIMING,
         .not_ready = NOT_READY,
+        .graphs_need_pinned_memory = true,
+        .rules = INFINIRT_RULE_RUNS_AFTER_FAULT,
+        .block_padding = SPARE_BYTES,
+        .most_executables = MOST_GRAPHS,
         .status_of = status_of,
         .error_text = error_text,
         .describe = describe,
     };
-    library runtime;
-    TRY(vendor_open(facts.vendor, NULL, accept_runtime, &runtime));
+    TRY(vendor_open(facts.vendor, NULL, accept_runtime, &acl));
     api.GraphInstantiate = share_graph;
     /* An older event must be reset between waits, which a second waiter would then miss. */
     if (!api.EventCreateWithFlags) {
@@ -264,7 +331,9 @@ static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
     } else {
         TRY(vendor_check("aclInit", code));
     }
-    *plugin = adapter_start();
+    infinirtPlugin_t *table = adapter_start();
+    adapter_add_task_groups(table, fill_by_kernel);
+    *plugin = table;
     return PLUGIN_OK;
 }
 

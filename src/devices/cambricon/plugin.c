@@ -1,4 +1,6 @@
 /* Cambricon CNRT: queues are streams, notifiers are events and TaskTopos are graphs. */
+#include <string.h>
+
 #include "adapter/adapter.h"
 #include "common/cuda_family.h"
 
@@ -8,7 +10,19 @@ enum {
     CLUSTERS = 0x205,
     CORES_PER_CLUSTER = 0x206,
     MEMORY_MEGABYTES = 0x405,
+    BAD_ARGUMENT = 100006,
+    ON_HOST = 1,
+    ON_DEVICE = 2,
 };
+
+typedef struct {
+    int place, device;
+    size_t size;
+    void *device_address, *host_address;
+    int cache_mode;
+    void *base;
+    char room_to_grow[256];
+} cnrt_pointer;
 
 static struct {
     int (*query_queue)(void *queue);
@@ -16,6 +30,7 @@ static struct {
     int (*wait_notifier)(void *notifier, void *queue, unsigned flags);
     int (*elapsed_time)(void *start, void *end, float *ms);
     int (*copy_async)(void *dst, const void *src, size_t size, void *queue, int direction);
+    int (*locate)(cnrt_pointer *attributes, const void *ptr);
     int (*load_module)(const void *image, void **module);
     int (*get_kernel)(void *module, const char *name, void **kernel);
     int (*launch)(void *kernel, unsigned x, unsigned y, unsigned z, int kernel_class,
@@ -38,6 +53,23 @@ static int elapsed_time(float *ms, void *start, void *end) {
 
 static int copy_async(void *dst, const void *src, size_t size, int direction, void *queue) {
     return native.copy_async(dst, src, size, queue, direction);
+}
+
+static int locate(const void *ptr, infinirtPointerAttributes_t *attributes) {
+    cnrt_pointer found = {0};
+    int code = native.locate(&found, ptr);
+    if (code != 0) {
+        return code == BAD_ARGUMENT && !succeeds(code) ? 0 : code;
+    }
+    if (found.place == ON_DEVICE) {
+        attributes->space = INFINIRT_MEMORY_DEVICE;
+        attributes->device_id = found.device;
+        attributes->base = found.base;
+        attributes->size = found.size;
+    } else if (found.place == ON_HOST) { /* CNRT gives no range for it */
+        attributes->space = INFINIRT_MEMORY_PINNED;
+    }
+    return 0;
 }
 
 static int load_module(void **module, const void *image, size_t size UNUSED) {
@@ -88,16 +120,19 @@ static const binding runtime_calls[] = {
     DIRECT(Free, "Free"),
     DIRECT(MallocHost, "HostMalloc"),
     DIRECT(FreeHost, "FreeHost"),
+    THROUGH(PointerAttributes, "PointerGetAttributes", locate),
     DIRECT(Memcpy, "Memcpy"),
     THROUGH(MemcpyAsync, "MemcpyAsync_V3", copy_async),
     THROUGH(MemcpyAsync, "MemcpyAsync_V2", copy_async),
     THROUGH(MemcpyAsync, "MemcpyAsync", copy_async),
     DIRECT(MemcpyPeerAsync, "MemcpyPeerAsync"),
+    DIRECT(CanAccessPeer, "GetPeerAccessibility"),
     DIRECT(MemsetAsync, "MemsetAsync"),
     DIRECT(ThreadExchangeStreamCaptureMode, "ThreadExchangeQueueCaptureMode"),
     DIRECT(StreamBeginCapture, "QueueBeginCapture"),
     DIRECT(StreamEndCapture, "QueueEndCapture"),
     DIRECT(StreamIsCapturing, "QueueIsCapturing"),
+    DIRECT(StreamGetCaptureInfo, "QueueGetCaptureInfo"),
     DIRECT(GraphDestroy, "TaskTopoDestroy"),
     DIRECT(GraphInstantiate, "TaskTopoInstantiate"),
     DIRECT(GraphLaunch, "TaskTopoEntityInvoke"),
@@ -112,15 +147,20 @@ static const binding driver_calls[] = {
     THROUGH(Launch, "InvokeKernel", launch),
 };
 
-static infiniStatus_t status_of(int code) {
+static infiniStatus_t status_of(const char *call, int code) {
     switch (code) {
+    /* These say only that the queue or the driver failed. From a wait, that is earlier work. */
+    case 100060:
+    case 632015:
+        return strstr(call, "Synchronize") || strstr(call, "Query") ? INFINI_STATUS_DEVICE_LOST
+                                                                    : INFINI_STATUS_INTERNAL_ERROR;
     case 100010: /* host memory */
     case 100100:
         return INFINI_STATUS_OUT_OF_MEMORY;
     case 100004:
     case 100005:
         return INFINI_STATUS_DEVICE_NOT_FOUND;
-    case 100006:
+    case BAD_ARGUMENT:
     case 100014:            /* invalid handle */
     case 100301 ... 100302: /* no such kernel */
         return INFINI_STATUS_BAD_PARAM;
@@ -162,6 +202,9 @@ static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
                        .major = ATTRIBUTE(1),
                        .minor = ATTRIBUTE(2)},
         .set_device_is_lazy = true,
+        .events_hide_faults = true,
+        .graphs_need_pinned_memory = true,
+        .rules = INFINIRT_RULE_RUNS_AFTER_FAULT, /* only the queue that faulted stops */
         .status_of = status_of,
         .describe = describe,
     };

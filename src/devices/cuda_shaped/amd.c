@@ -1,4 +1,5 @@
-/* AMD HIP. */
+/* AMD HIP. Its graphs are never updated: hipGraphExecUpdate accepts a graph with other edges and
+ * keeps the old ones, and each update leaks device memory. */
 #include "cuda_shaped.h"
 
 const cuda_shaped_vendor this_vendor = {
@@ -10,7 +11,9 @@ const cuda_shaped_vendor this_vendor = {
                        ATTRIBUTE(61)},
         .has_cuda_codes = true,
         .launch_end = ENDS_AS_HIP,
-        .updates_graphs = true,
+        .is_hip = true,
+        .has_hip_queries = true,
+        .captures_copies_between_devices = true,
         .set_device_is_lazy = true,
     }},
 };

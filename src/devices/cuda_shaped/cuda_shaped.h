@@ -13,6 +13,9 @@
 enum { CUDA_LIST_END = 0, HIP_LIST_END = 3 };
 typedef enum { ENDS_UNKNOWN, ENDS_AS_CUDA, ENDS_AS_HIP } launch_list_end;
 
+/* Questions for hipPointerGetAttribute, and HIP 6's answer for pinned memory. */
+enum { HIP_POINTER_PLACE = 2, HIP_POINTER_DEVICE = 9, HIP_ON_HOST = 1 };
+
 typedef struct {
     const char *prefix;
     /* Where modules are: NULL for this library and prefix. */
@@ -20,11 +23,17 @@ typedef struct {
     attribute_ids attributes; /* used only if they give a plausible warp size */
     /* Its header numbers errors as CUDA's does. Otherwise the library is asked. */
     bool has_cuda_codes;
-    int other_out_of_memory;
+    /* It is HIP, or sits on it. HIP has its own rules for captures, and its own use of two codes.
+     */
+    bool is_hip;
+    /* The calls that describe a stream, a capture and an address are those of AMD's header. */
+    bool has_hip_queries;
+    size_t most_executables; /* in a process; 0 if no limit is known */
     launch_list_end launch_end;
-    /* Its GraphExecUpdate is known, and known to leave earlier launches alone. */
+    /* Its GraphExecUpdate is known, to leave earlier launches alone, and to refuse a graph with
+     * other edges. */
     bool updates_graphs;
-    bool set_device_is_lazy;
+    bool set_device_is_lazy, captures_copies_between_devices; /* as in runtime_facts */
 } cuda_shape;
 
 typedef struct {

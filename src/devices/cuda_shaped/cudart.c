@@ -18,5 +18,6 @@ const cuda_shaped_vendor this_vendor = {
         .driver_prefixes = NAMES("cu"),
         .attributes = CUDA_ATTRIBUTES,
         .updates_graphs = true,
+        .captures_copies_between_devices = true,
     }},
 };

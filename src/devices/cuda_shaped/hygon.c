@@ -9,6 +9,7 @@ const cuda_shaped_vendor this_vendor = {
                    .driver_files = NAMES("libcuda.so.1", "libcuda.so"),
                    .driver_prefixes = NAMES("cu"),
                    .attributes = CUDA_ATTRIBUTES,
+                   .is_hip = true,
                },
                {
                    .prefix = "hip",
@@ -17,5 +18,6 @@ const cuda_shaped_vendor this_vendor = {
                                   .max_shared_bytes = ATTRIBUTE(25),
                                   .major = ATTRIBUTE(36),
                                   .minor = ATTRIBUTE(37)},
+                   .is_hip = true,
                }},
 };

@@ -9,5 +9,6 @@ const cuda_shaped_vendor this_vendor = {
         .driver_files = NAMES("libmusa.so.1", "libmusa.so.4", "libmusa.so"),
         .driver_prefixes = NAMES("mu"),
         .attributes = CUDA_ATTRIBUTES,
+        .most_executables = 2048,
     }},
 };

@@ -6,6 +6,8 @@
 #include "common/cuda_family.h"
 #include "cuda_shaped.h"
 
+enum { NO_MEMORY = 2, UNKNOWN_STREAM_IN_HIP = 709, LAUNCH_FAILURE = 719, NOT_SUPPORTED = 801 };
+
 static const cuda_shape *shape;
 static _Atomic launch_list_end launch_end;
 
@@ -15,6 +17,13 @@ static struct {
     int (*add_callback)(void *stream, stream_callback callback, void *user, unsigned zero);
     int (*load_module)(void **module, const void *image);
     cuda_family_launcher launch;
+    int (*end_capture)(void *stream, void **graph);
+    int (*locate)(void *answer, int attribute, const void *ptr);
+    int (*address_range)(void **base, size_t *size, const void *ptr);
+    int (*attach)(void *graph, void *object, unsigned count, unsigned flags);
+    int (*create_object)(void **object, void *user, void (*destroy)(void *), unsigned count,
+                         unsigned flags);
+    int (*release_object)(void *object, unsigned count);
 } native;
 
 typedef struct {
@@ -32,7 +41,6 @@ static void run_host_call(void *stream UNUSED, int status, void *data) {
 
 /* HIP 5.2 has only the older callbacks, which run once and so cannot be captured. */
 static int add_callback(void *stream, void (*fn)(void *), void *user) {
-    enum { NO_MEMORY = 2, NOT_SUPPORTED = 801 };
     int capture = 0;
     if (stream && api.StreamIsCapturing && succeeds(api.StreamIsCapturing(stream, &capture)) &&
         capture) {
@@ -46,6 +54,84 @@ static int add_callback(void *stream, void (*fn)(void *), void *user) {
     int code = native.add_callback(stream, run_host_call, call, 0);
     if (code != 0) {
         free(call);
+    }
+    return code;
+}
+
+/* HIP leaves the streams of a failed capture in it for good, and must not be asked to end it again.
+ * It does let a new capture begin on an invalidated stream, and the end of that frees them all. */
+static void free_streams(void *stream) {
+    int state = INFINIRT_CAPTURE_NONE;
+    void *abandoned = NULL, *empty = NULL;
+    if (!succeeds(api.StreamIsCapturing(stream, &state)) || state == INFINIRT_CAPTURE_NONE) {
+        return;
+    }
+    if (state == INFINIRT_CAPTURE_ACTIVE) {
+        if (api.StreamGetCaptureInfo) {
+            succeeds(api.StreamGetCaptureInfo(stream, &state, NULL, &abandoned, NULL, NULL));
+        }
+        succeeds(api.StreamSynchronize(stream)); /* which invalidates it */
+    }
+    if (!succeeds(api.StreamBeginCapture(stream, INFINIRT_STREAM_CAPTURE_MODE_RELAXED))) {
+        return;
+    }
+    if (succeeds(native.end_capture(stream, &empty))) {
+        succeeds(api.GraphDestroy(empty));
+    }
+    if (abandoned) {
+        succeeds(api.GraphDestroy(abandoned));
+    }
+}
+
+static int end_capture(void *stream, void **graph) {
+    enum { INVALIDATED = 901, UNJOINED = 904 };
+    int code = native.end_capture(stream, graph);
+    if ((code == INVALIDATED || code == UNJOINED) && api.StreamIsCapturing) {
+        free_streams(stream);
+    }
+    return code;
+}
+
+static int locate(const void *ptr, infinirtPointerAttributes_t *attributes) {
+    enum { UNKNOWN_ADDRESS = 1 };
+    int place = 0, code = native.locate(&place, HIP_POINTER_PLACE, ptr);
+    if (code != 0) {
+        return code == UNKNOWN_ADDRESS && !succeeds(code) ? 0 : code;
+    }
+    attributes->space = place == HIP_ON_HOST ? INFINIRT_MEMORY_PINNED : INFINIRT_MEMORY_DEVICE;
+    /* HIP's attribute for the size has only 32 bits. Registered memory may have no range here. */
+    void *base = NULL;
+    size_t size = 0;
+    if (native.address_range && succeeds(native.address_range(&base, &size, ptr)) &&
+        (uintptr_t)ptr - (uintptr_t)base < size) {
+        attributes->base = base;
+        attributes->size = size;
+    }
+    return native.locate(&attributes->device_id, HIP_POINTER_DEVICE, ptr);
+}
+
+/* The object's destructor must not call `fn` if the graph has refused it. */
+static void run_if_attached(void *data) {
+    run_host_call(NULL, ((host_call *)data)->fn == NULL, data);
+}
+
+static int attach(void *graph, void (*fn)(void *), void *user) {
+    enum { NO_DESTRUCTOR_SYNC = 1, MOVE = 1 };
+    void *object;
+    host_call *call = malloc(sizeof *call);
+    if (!call) {
+        return NO_MEMORY;
+    }
+    *call = (host_call){fn, user};
+    int code = native.create_object(&object, call, run_if_attached, 1, NO_DESTRUCTOR_SYNC);
+    if (code != 0) {
+        free(call);
+        return code;
+    }
+    code = native.attach(graph, object, 1, MOVE);
+    if (code != 0) {
+        call->fn = NULL;
+        succeeds(native.release_object(object, 1));
     }
     return code;
 }
@@ -95,6 +181,14 @@ static infiniStatus_t status_by_name(const char *name) {
     } meanings[] = {
         {"MemoryAllocation", INFINI_STATUS_OUT_OF_MEMORY},
         {"OutOfMemory", INFINI_STATUS_OUT_OF_MEMORY},
+        {"NoMemory", INFINI_STATUS_OUT_OF_MEMORY},
+        {"LaunchOutOfResources", INFINI_STATUS_BAD_PARAM},
+        {"OutOfResources", INFINI_STATUS_OUT_OF_MEMORY},
+        {"MemoryValueTooLarge", INFINI_STATUS_BAD_PARAM},
+        {"KernelExecTimeout", INFINI_STATUS_DEVICE_LOST},
+        {"WarmReset", INFINI_STATUS_DEVICE_LOST},
+        {"FunctionLevelReset", INFINI_STATUS_DEVICE_LOST},
+        {"NotImplemented", INFINI_STATUS_NOT_IMPLEMENTED},
         {"IllegalAddress", INFINI_STATUS_DEVICE_LOST},
         {"IllegalInstruction", INFINI_STATUS_DEVICE_LOST},
         {"LaunchFailure", INFINI_STATUS_DEVICE_LOST},
@@ -112,9 +206,12 @@ static infiniStatus_t status_by_name(const char *name) {
     return INFINI_STATUS_INTERNAL_ERROR;
 }
 
-static infiniStatus_t status_of(int code) {
-    if (code == shape->other_out_of_memory) {
-        return INFINI_STATUS_OUT_OF_MEMORY;
+static infiniStatus_t status_of(const char *call, int code) {
+    /* In CUDA both are faults. HIP's launch gives the second for a block above the kernel's bounds.
+     */
+    if (shape->is_hip && (code == UNKNOWN_STREAM_IN_HIP ||
+                          (code == LAUNCH_FAILURE && strcmp(call, "Launch") == 0))) {
+        return INFINI_STATUS_BAD_PARAM;
     }
     /* CUDA renumbered its errors when "not ready" became 600, so that code dates the rest. */
     if (facts.not_ready == CUDA_FAMILY_NOT_READY &&
@@ -129,6 +226,7 @@ static void bind_runtime(void *handle) {
         DIRECT(MallocHost, "HostMalloc"),
         DIRECT(FreeHost, "HostFree"),
         DIRECT(GraphInstantiate, "GraphInstantiateWithFlags"),
+        THROUGH(StreamEndCapture, "StreamEndCapture", end_capture),
     };
 #define SAME_NAME(need, name, parameters) DIRECT(name, #name),
     static const binding usual[] = {RUNTIME_CALLS(SAME_NAME)};
@@ -140,6 +238,27 @@ static void bind_runtime(void *handle) {
     adapter_bind(handle, shape->prefix, update, shape->updates_graphs);
     symbol_bind(handle, shape->prefix, "GetErrorName", &facts.error_name);
     symbol_bind(handle, shape->prefix, "GetErrorString", &facts.error_text);
+}
+
+static void bind_hip_queries(void *handle) {
+    enum { HIP_6_0 = 60000000, HIP_6_4 = 60400000 };
+    static const binding always[] = {DIRECT(StreamGetDevice, "StreamGetDevice"),
+                                     DIRECT(StreamGetCaptureInfo, "StreamGetCaptureInfo_v2")};
+    static const binding pointers[] = {THROUGH(PointerAttributes, "PointerGetAttribute", locate)};
+    static const binding objects[] = {THROUGH(GraphAttach, "GraphRetainUserObject", attach)};
+    int (*get_version)(int *), version = 0;
+    if (symbol_bind(handle, "hip", "RuntimeGetVersion", &get_version)) {
+        succeeds(get_version(&version));
+    }
+    adapter_bind(handle, "hip", always, COUNT_OF(always));
+    symbol_bind(handle, "hip", "MemGetAddressRange", &native.address_range);
+    /* HIP 5 numbers the kinds of memory otherwise. */
+    adapter_bind(handle, "hip", pointers, version >= HIP_6_0);
+    /* In older releases an executable, or a launch of it, does not keep the graph's objects. */
+    adapter_bind(handle, "hip", objects,
+                 version >= HIP_6_4 &&
+                     symbol_bind(handle, "hip", "UserObjectCreate", &native.create_object) &&
+                     symbol_bind(handle, "hip", "UserObjectRelease", &native.release_object));
 }
 
 static void bind_driver(const library *runtime) {
@@ -186,13 +305,14 @@ static bool accept_runtime(library *runtime) {
         .attributes = shape->attributes,
         .default_stream_is_ordered = true,
         .set_device_is_lazy = shape->set_device_is_lazy,
+        .captures_copies_between_devices = shape->captures_copies_between_devices,
+        .rules = shape->is_hip ? INFINIRT_RULE_CAPTURE_LOCKS_EVENTS : 0,
         .status_of = status_of,
     };
     bind_runtime(runtime->handle);
     if (!adapter_has_required(runtime)) {
         return false;
     }
-    bind_driver(runtime);
     launch_end = shape->launch_end;
     facts.not_ready = shape->has_cuda_codes || calls_600_not_ready() ? CUDA_FAMILY_NOT_READY : 0;
     return true;
@@ -201,6 +321,15 @@ static bool accept_runtime(library *runtime) {
 static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
     library runtime;
     TRY(vendor_open(this_vendor.vendor, this_vendor.search, accept_runtime, &runtime));
+    /* A runtime may load its driver, from wherever that is, only at its first call. */
+    int count = 0;
+    succeeds(api.GetDeviceCount(&count));
+    bind_driver(&runtime);
+    if (shape->has_hip_queries) {
+        bind_hip_queries(runtime.handle);
+    }
+    /* Half of the process's limit is left to other libraries. */
+    facts.most_executables = shape->most_executables / 2 / (size_t)(count > 1 ? count : 1);
     *plugin = adapter_start();
     return PLUGIN_OK;
 }

@@ -7,23 +7,60 @@
 
 #include "adapter/adapter.h"
 
-enum { MODEL = 4, MAIN_MEMORY = 5, CLUSTERS = 7, FIRST_OWN_ERROR = 700 };
+enum {
+    MODEL = 4,
+    MAIN_MEMORY = 5,
+    CLUSTERS = 7,
+    FIRST_OWN_ERROR = 700,
+    INVALID_DEVICE = -701,
+    MOST_DEVICES = 256
+};
 
 static struct {
-    int (*attribute)(uint64_t *value, int attribute, int index);
-    int (*copy_peer)(int dst_index, void *dst, int src_index, const void *src, uint64_t size);
+    int (*list_devices)(int *ids), (*get_device)(int *id), (*set_device)(int id);
+    int (*attribute)(uint64_t *value, int attribute, int id);
+    int (*copy_peer)(int dst_id, void *dst, int src_id, const void *src, uint64_t size);
 } native;
+
+/* The ids of the devices that this process may use need not start at 0. */
+static int listed_ids[MOST_DEVICES], listed_count;
+
+static void list_devices(void) {
+    int count = 0;
+    if (native.list_devices && api.GetDeviceCount(&count) == 0 && count > 0 &&
+        count <= MOST_DEVICES && native.list_devices(listed_ids) == 0) {
+        listed_count = count;
+    }
+}
+
+static int id_of(int index) { return index < listed_count ? listed_ids[index] : index; }
+
+static int set_device(int index) { return native.set_device(id_of(index)); }
+
+static int get_device(int *index) {
+    int code = native.get_device(index);
+    if (code != 0 || listed_count == 0) {
+        return code;
+    }
+    for (int i = 0; i < listed_count; ++i) {
+        if (listed_ids[i] == *index) {
+            *index = i;
+            return 0;
+        }
+    }
+    return INVALID_DEVICE;
+}
 
 static int copy_peer(void *dst, int dst_index, const void *src, int src_index, size_t size,
                      void *stream) {
     int code = api.StreamSynchronize(stream); /* the copy itself belongs to no stream */
-    return code ? code : native.copy_peer(dst_index, dst, src_index, src, size);
+    return code ? code : native.copy_peer(id_of(dst_index), dst, id_of(src_index), src, size);
 }
 
 static const binding calls[] = {
     DIRECT(GetDeviceCount, "device_count"),
-    DIRECT(GetDevice, "current_device"),
-    DIRECT(SetDevice, "set_device"),
+    THROUGH(GetDevice, "current_device", get_device),
+    THROUGH(SetDevice, "set_device", set_device),
     DIRECT(StreamCreate, "stream_create"),
     DIRECT(StreamDestroy, "stream_destroy"),
     DIRECT(StreamSynchronize, "wait"),
@@ -75,7 +112,9 @@ static const struct known_error *find_error(int code) {
     return error;
 }
 
-static infiniStatus_t status_of(int code) { return find_error(code)->status; }
+static infiniStatus_t status_of(const char *call UNUSED, int code) {
+    return find_error(code)->status;
+}
 
 static const char *error_name(int code) { return find_error(code)->name; }
 
@@ -88,18 +127,19 @@ static void describe(int index, infinirtDeviceProperties_t *properties) {
     if (!native.attribute) {
         return;
     }
-    if (native.attribute(&value, MODEL, index) == 0) {
+    if (native.attribute(&value, MODEL, id_of(index)) == 0) {
         snprintf(properties->name, sizeof properties->name, "%s (model %u)", facts.plain_name,
                  (unsigned)value);
     }
-    properties->total_bytes = native.attribute(&value, MAIN_MEMORY, index) == 0 ? value : 0;
-    properties->processor_count = native.attribute(&value, CLUSTERS, index) == 0 ? value : 0;
+    properties->total_bytes = native.attribute(&value, MAIN_MEMORY, id_of(index)) == 0 ? value : 0;
+    properties->processor_count = native.attribute(&value, CLUSTERS, id_of(index)) == 0 ? value : 0;
 }
 
 static bool accept_runtime(library *runtime) {
     adapter_unbind();
     adapter_bind(runtime->handle, "xpu_", calls, COUNT_OF(calls));
     symbol_bind(runtime->handle, "xpu_", "device_get_attr", &native.attribute);
+    symbol_bind(runtime->handle, "xpu_", "device_list", &native.list_devices);
     return adapter_has_required(runtime);
 }
 
@@ -116,6 +156,7 @@ static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
     };
     library runtime;
     TRY(vendor_open(facts.vendor, NULL, accept_runtime, &runtime));
+    list_devices();
     *plugin = adapter_start();
     return PLUGIN_OK;
 }

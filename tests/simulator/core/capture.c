@@ -118,8 +118,7 @@ sim_status_t sim_capture_begin(void *handle, int mode) {
     return SIM_OK;
 }
 
-/* Whether every node comes before the end of the stream that began the capture. */
-static bool all_joined(const capture_t *capture) {
+bool capture_is_joined(const capture_t *capture) {
     const body_t *body = handle_object(GRAPH, capture->graph);
     const stream_t *origin = capture->streams.items[0];
     bool *followed = sim_new(body->nodes.count);
@@ -181,9 +180,9 @@ sim_status_t sim_capture_end(void *handle, void **graph) {
     if (capture->mode != RELAXED && !pthread_equal(capture->thread, pthread_self())) {
         return capture_break(capture, SIM_STREAM_CAPTURE_WRONG_THREAD);
     }
-    sim_status_t status = capture->invalid       ? SIM_STREAM_CAPTURE_INVALIDATED
-                          : !all_joined(capture) ? SIM_STREAM_CAPTURE_UNJOINED
-                                                 : SIM_OK;
+    sim_status_t status = capture->invalid              ? SIM_STREAM_CAPTURE_INVALIDATED
+                          : !capture_is_joined(capture) ? SIM_STREAM_CAPTURE_UNJOINED
+                                                        : SIM_OK;
     close_capture(capture, status || sim_call_is_failing() ? NULL : graph);
     return status;
 }

@@ -148,6 +148,8 @@ sim_status_t capture_check_unsafe(void);
 sim_status_t capture_check_legacy(int device, bool breaks);
 sim_status_t capture_join(stream_t *stream, capture_t *capture, const list_t *frontier);
 void capture_add(stream_t *stream, const work_t *work);
+/* Whether every node comes before the end of the stream that began the capture. */
+bool capture_is_joined(const capture_t *capture);
 void capture_forget(stream_t *stream);
 
 /* memory.c. A `reader` is the device whose kernel makes the access, or NO_DEVICE for a copy. */

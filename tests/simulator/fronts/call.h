@@ -50,14 +50,18 @@ static inline sim_status_t name_in_properties(void *properties, size_t size, con
     return sim_device_name(memset(properties, SIM_POISON, size), 256, card, device);
 }
 
+static inline sim_status_t address_range(const void *ptr, uintptr_t *base, size_t *size) {
+    sim_pointer_t found = sim_pointer((uintptr_t)ptr);
+    SIM_TRY(IF_VALID(found.space != SIM_PAGEABLE, SIM_PUT(base, found.base)));
+    return SIM_PUT(size, found.size);
+}
+
 /* For the five-argument GraphInstantiate, which writes through both pointers if it gets them. */
-static inline sim_status_t instantiate_with_log(void **exec, void *graph, void **node, char *log,
-                                                size_t log_size) {
+static inline void clear_log(void **node, char *log, size_t log_size) {
     (void)SIM_PUT(node, NULL);
     if (log_size) {
         memset(log, 0, log_size);
     }
-    return sim_instantiate(exec, graph);
 }
 
 #endif

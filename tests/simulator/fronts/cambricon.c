@@ -1,4 +1,5 @@
-/* Cambricon's libcnrt.so, with the module calls of libcndrv.so. */
+/* Cambricon's libcnrt.so, with the module calls of libcndrv.so. The sources are cnrt.h 6.14.1
+ * ("the header") and section 6.5 of the BANG C programming guide ("the guide"). */
 #include "fronts/call.h"
 
 /* The header promises no order between queues, nor that a blocking call waits for any. */
@@ -7,7 +8,13 @@ const sim_traits_t sim_traits = {.implicit_context = true,
                                  .blocking_calls_race = true,
                                  .alignment = 64};
 
-enum { NOT_READY = 1, BUSY = 632014, UNKNOWN = 999991 };
+enum {
+    NOT_READY = 1,
+    BUSY = 632014,
+    QUEUE_FAILED = 100060,
+    DRIVER_FAILED = 632015,
+    UNKNOWN = 999991
+};
 
 static const pair_t codes[] = {
     {SIM_OK, 0},
@@ -23,6 +30,8 @@ static const pair_t codes[] = {
     {SIM_NOT_PERMITTED, 100051},
     {SIM_OUT_OF_MEMORY, 100100},
     {SIM_ILLEGAL_ADDRESS, 100132},
+    {QUEUE_FAILED, QUEUE_FAILED},
+    {DRIVER_FAILED, DRIVER_FAILED},
     {SIM_NOT_FOUND, 100301},
     {SIM_STREAM_CAPTURE_UNSUPPORTED, 100360},
     {SIM_STREAM_CAPTURE_IMPLICIT, 100360},
@@ -79,9 +88,41 @@ static sim_kind_t kind_of(int direction) {
     return (sim_kind_t)LOOK_UP(kinds, direction, SIM_BAD_KIND);
 }
 
-/* The two special handles are the reverse of CUDA's. */
+/* The two special handles are the reverse of CUDA's. By the guide (6.5.11.2), each thread has a
+ * default queue of its own. */
 static void *stream_of(void *queue) {
-    return (uintptr_t)queue - 1 < 2 ? (void *)(3 - (uintptr_t)queue) : queue;
+    return (uintptr_t)queue > 2 ? queue : (void *)(uintptr_t)((uintptr_t)queue == 2 ? 1 : 2);
+}
+
+/* A call that reports a fault as `code`. By the guide (6.5.12.2) a notifier never reports one, and
+ * the header promises it only of a synchronisation. */
+#define CALL_AFTER_FAULT(code, name, parameters, rules, action)                                    \
+    SIM_EXPORT int name parameters {                                                               \
+        SIM_RUN(status, rules, (sim_set_device(sim_current()), action));                           \
+        return report(status == SIM_ILLEGAL_ADDRESS ? (sim_status_t)(code) : status);              \
+    }
+
+/* The header, under cnrtMemcpyPeerAsync: the two devices must be able to reach each other. */
+static sim_status_t copy_peer(sim_copy_t copy, int dst_device, int src_device, void *queue) {
+    int can = 0;
+    SIM_TRY(sim_can_access_peer(&can, src_device, dst_device));
+    return can ? sim_copy_peer_async(copy, dst_device, src_device, stream_of(queue))
+               : (sim_status_t)DRIVER_FAILED;
+}
+
+typedef struct {
+    int type, device;
+    size_t size;
+    const void *device_pointer, *host_pointer;
+    int cache_mode;
+    uintptr_t device_base;
+} attributes_t;
+
+static sim_status_t pointer_attributes(attributes_t *attributes, const void *ptr) {
+    sim_pointer_t found = sim_pointer((uintptr_t)ptr);
+    attributes_t on_device = {2, found.device, found.size, ptr, .device_base = found.base};
+    attributes_t on_host = {found.space == SIM_PINNED, .host_pointer = ptr};
+    return SIM_PUT(attributes, found.space == SIM_DEVICE ? on_device : on_host);
 }
 
 static sim_status_t create_notifier(void **notifier, unsigned flags) {
@@ -90,11 +131,18 @@ static sim_status_t create_notifier(void **notifier, unsigned flags) {
                     sim_event_create(notifier, SIM_EVENT_WAITABLE | (timed ? SIM_EVENT_TIMED : 0)));
 }
 
+/* The simulated device has fewer levels than the 8 of CNRT, so the three most urgent are one. */
+static sim_status_t priority_of(void *queue, int *priority) {
+    sim_stream_info_t info;
+    SIM_TRY(sim_stream_info(stream_of(queue), &info));
+    return SIM_PUT(priority, info.priority + 7);
+}
+
 /* clang-format off */
 CALL(cnrtGetDeviceCount, (unsigned *count), 0, sim_device_count((int *)count))
 CALL(cnrtSetDevice, (int device), SIM_RELIABLE, sim_select_device(device))
 CALL(cnrtGetDevice, (int *device), SIM_RELIABLE, SIM_PUT(device, sim_current()))
-CALL(cnrtSyncDevice, (void), SIM_CONTEXT, sim_synchronize())
+CALL_AFTER_FAULT(DRIVER_FAILED, cnrtSyncDevice, (void), 0, sim_synchronize())
 CALL(cnrtDeviceGetAttribute, (int *value, int attribute, int device), 0,
      attribute_of(value, attribute, device))
 CALL(cnrtGetDeviceProperties_V3, (void *properties, int device), 0,
@@ -118,17 +166,23 @@ COPY_ASYNC(cnrtMemcpyAsync_V2)
 COPY_ASYNC(cnrtMemcpyAsync_V3)
 CALL(cnrtMemcpyPeerAsync,
      (void *dst, int dst_device, void *src, int src_device, size_t size, void *queue), SIM_CONTEXT,
-     sim_copy_peer_async(sim_linear(dst, src, size), dst_device, src_device, stream_of(queue)))
+     copy_peer(sim_linear(dst, src, size), dst_device, src_device, queue))
+CALL(cnrtGetPeerAccessibility, (unsigned *can, int device, int peer), 0,
+     sim_can_access_peer((int *)can, device, peer))
+CALL(cnrtPointerGetAttributes, (attributes_t *attributes, const void *ptr), SIM_CONTEXT,
+     pointer_attributes(attributes, ptr))
 CALL(cnrtMemset, (void *ptr, int value, size_t size), SIM_CONTEXT, sim_fill(ptr, value, size))
 CALL(cnrtMemsetAsync, (void *ptr, int value, size_t size, void *queue), SIM_CONTEXT,
      sim_fill_async(ptr, value, size, stream_of(queue)))
 
+CALL(cnrtQueueGetPriority, (void *queue, int *priority), SIM_CONTEXT, priority_of(queue, priority))
 CALL(cnrtQueueCreate, (void **queue), SIM_CONTEXT, sim_stream_create(queue, 0, 0))
 CALL(cnrtQueueCreateWithPriority, (void **queue, unsigned flags, int priority), SIM_CONTEXT,
      IF_VALID(!flags, sim_stream_create(queue, 0, priority - 7)))
 CALL(cnrtQueueDestroy, (void *queue), DESTROYS, sim_stream_destroy(queue))
-CALL(cnrtQueueSync, (void *queue), WAITS, sim_stream_synchronize(stream_of(queue)))
-CALL(cnrtQueueQuery, (void *queue), WAITS, sim_stream_query(stream_of(queue)))
+CALL_AFTER_FAULT(QUEUE_FAILED, cnrtQueueSync, (void *queue), SIM_UNSAFE,
+                 sim_stream_synchronize(stream_of(queue)))
+CALL_AFTER_FAULT(0, cnrtQueueQuery, (void *queue), SIM_UNSAFE, sim_stream_query(stream_of(queue)))
 CALL(cnrtQueueWaitNotifier, (void *notifier, void *queue, unsigned flags), SIM_CONTEXT,
      sim_stream_wait(stream_of(queue), notifier, flags))
 CALL(cnrtInvokeHostFunc, (void *queue, void (*fn)(void *), void *user), SIM_CONTEXT,
@@ -140,8 +194,8 @@ CALL(cnrtNotifierCreateWithFlags, (void **notifier, unsigned flags), SIM_CONTEXT
 CALL(cnrtNotifierDestroy, (void *notifier), DESTROYS, sim_event_destroy(notifier))
 CALL(cnrtPlaceNotifier, (void *notifier, void *queue), SIM_CONTEXT,
      sim_event_record(notifier, stream_of(queue)))
-CALL(cnrtWaitNotifier, (void *notifier), SIM_CONTEXT, sim_event_synchronize(notifier))
-CALL(cnrtQueryNotifier, (void *notifier), SIM_CONTEXT, sim_event_query(notifier))
+CALL_AFTER_FAULT(0, cnrtWaitNotifier, (void *notifier), 0, sim_event_synchronize(notifier))
+CALL_AFTER_FAULT(0, cnrtQueryNotifier, (void *notifier), 0, sim_event_query(notifier))
 CALL(cnrtNotifierElapsedTime, (void *start, void *end, float *ms), SIM_CONTEXT,
      sim_event_elapsed(ms, start, end))
 
@@ -150,11 +204,13 @@ CALL(cnrtQueueBeginCapture, (void *queue, int mode), SIM_CONTEXT,
      sim_capture_begin(stream_of(queue), mode))
 CALL(cnrtQueueEndCapture, (void *queue, void **topo), DESTROYS,
      sim_capture_end(stream_of(queue), topo))
-CALL(cnrtQueueIsCapturing, (void *queue, int *state), SIM_CONTEXT,
+CALL(cnrtQueueGetCaptureInfo, (void *queue, int *state, uint64_t *id, void **topo), 0,
+     sim_capture_info(stream_of(queue), state, id, topo))
+CALL(cnrtQueueIsCapturing, (void *queue, int *state), 0,
      sim_capture_info(stream_of(queue), state, NULL, NULL))
 CALL(cnrtTaskTopoDestroy, (void *topo), SIM_RELEASES, sim_graph_destroy(topo))
 CALL(cnrtTaskTopoInstantiate, (void **entity, void *topo, void **node, char *log, size_t log_size),
-     ALLOCATES, instantiate_with_log(entity, topo, node, log, log_size))
+     ALLOCATES, (clear_log(node, log, log_size), sim_instantiate(entity, topo)))
 CALL(cnrtTaskTopoEntityUpdate, (void *entity, void *topo, void **node, int *result), ALLOCATES,
      IF_VALID(node, sim_exec_update(entity, topo, result)))
 CALL(cnrtTaskTopoEntityInvoke, (void *entity, void *queue), SIM_CONTEXT,

@@ -25,6 +25,19 @@ static int report(sim_status_t status) {
     return -renumbered(status, LOOK_UP(codes, status, 999));
 }
 
+/* By xpu/runtime.h, a device's id is that of its file in /dev, and xpu_device_list gives those that
+ * the process may use. They start at FIRST_ID here. */
+#ifndef FIRST_ID
+#define FIRST_ID 0
+#endif
+
+static sim_status_t list_devices(int *ids) {
+    for (int i = 0; i < SIM_DEVICE_COUNT; i++) {
+        ids[i] = FIRST_ID + i;
+    }
+    return SIM_OK;
+}
+
 static sim_status_t attribute_of(uint64_t *value, int attribute, int device) {
     enum { MODEL = 4, MAIN_MEMORY = 5, CLUSTERS = 7 };
     static const pair_t values[] = {{MODEL, 0}, {CLUSTERS, SIM_PROCESSORS}};
@@ -39,16 +52,17 @@ static sim_kind_t kind_of(int kind) {
     return (sim_kind_t)LOOK_UP(kinds, kind, SIM_BAD_KIND);
 }
 
-static bool lives_on(const void *ptr, int device) {
-    return sim_pointer((uintptr_t)ptr).device == device;
+static bool lives_on(const void *ptr, int id) {
+    return sim_pointer((uintptr_t)ptr).device == id - FIRST_ID;
 }
 
 /* clang-format off */
 CALL(xpu_device_count, (int *count), 0, sim_device_count(count))
-CALL(xpu_set_device, (int device), SIM_RELIABLE, sim_select_device(device))
-CALL(xpu_current_device, (int *device), SIM_RELIABLE, SIM_PUT(device, sim_current()))
-CALL(xpu_device_get_attr, (uint64_t *value, int attribute, int device), 0,
-     attribute_of(value, attribute, device))
+CALL(xpu_set_device, (int id), SIM_RELIABLE, sim_select_device(id - FIRST_ID))
+CALL(xpu_device_list, (int *ids), 0, IF_VALID(ids, list_devices(ids)))
+CALL(xpu_current_device, (int *id), SIM_RELIABLE, SIM_PUT(id, FIRST_ID + sim_current()))
+CALL(xpu_device_get_attr, (uint64_t *value, int attribute, int id), 0,
+     attribute_of(value, attribute, id - FIRST_ID))
 
 CALL(xpu_malloc, (void **ptr, uint64_t size, int kind), ALLOCATES,
      IF_VALID(kind == 0, sim_allocate(ptr, size)))
@@ -63,9 +77,9 @@ CALL(xpu_memcpy, (void *dst, const void *src, uint64_t size, int kind), SIM_CONT
      sim_copy(sim_linear(dst, src, size), kind_of(kind)))
 CALL(xpu_memcpy_async, (void *dst, const void *src, uint64_t size, int kind, void *stream),
      SIM_CONTEXT, sim_copy_async(sim_linear(dst, src, size), kind_of(kind), stream))
-CALL(xpu_memcpy_peer, (int dst_device, void *dst, int src_device, const void *src, uint64_t size),
+CALL(xpu_memcpy_peer, (int dst_id, void *dst, int src_id, const void *src, uint64_t size),
      SIM_CONTEXT,
-     IF_VALID(lives_on(dst, dst_device) && lives_on(src, src_device),
+     IF_VALID(lives_on(dst, dst_id) && lives_on(src, src_id),
               sim_copy(sim_linear(dst, src, size), SIM_D2D)))
 
 CALL(xpu_stream_create, (void **stream), SIM_CONTEXT, sim_stream_create(stream, 0, 0))

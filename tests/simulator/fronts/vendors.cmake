@@ -2,6 +2,7 @@
 #   <type>                 all that is known of the vendor's library
 #   <type>_minimal         only what InfiniRT calls (for Kunlun, runtime 4.33)
 #   amd_hip5               stream callbacks in place of hipLaunchHostFunc
+#   kunlun_renumbered      devices whose ids do not start at 0
 #   hygon_cuda, ali_native the other API of the two
 #   <type>_by_<vendor>     that vendor's working imitation, which the type's plugin must refuse
 # A vendor's driver library is a second name for its runtime, so that the two share one device.
@@ -13,9 +14,13 @@ endforeach()
 # Linters need not read the one file seven times.
 set_target_properties(simulator_shape_hygon simulator_shape_mars simulator_shape_hggc
                       simulator_shape_cuda PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-foreach(vendor IN ITEMS cambricon ascend kunlun iluvatar)
+foreach(vendor IN ITEMS cambricon kunlun iluvatar)
   simulator_objects(simulator_${vendor}_calls fronts/${vendor}.c)
 endforeach()
+simulator_objects(simulator_ascend_calls fronts/ascend/runtime.c fronts/ascend/instances.c)
+simulator_objects(simulator_hip_rules fronts/cuda_shaped/hip_rules.c)
+simulator_objects(simulator_kunlun_renumbered_calls fronts/kunlun.c)
+target_compile_definitions(simulator_kunlun_renumbered_calls PRIVATE FIRST_ID=4)
 
 function(cuda_shaped_fronts front prefix path)
   set(calls SetDevice GetDevice GetDeviceCount DeviceSynchronize Malloc MallocHost Free FreeHost
@@ -28,13 +33,16 @@ function(cuda_shaped_fronts front prefix path)
   simulator_front(${front}_minimal ${path} ${ARGN} ONLY ${calls})
 endfunction()
 
-cuda_shaped_fronts(amd hip lib/libamdhip64.so.6 ROOT ROCM_PATH OBJECTS simulator_shape_amd
+set(amd OBJECTS simulator_shape_amd simulator_hip_rules)
+set(hygon OBJECTS simulator_shape_hygon simulator_hip_rules)
+cuda_shaped_fronts(amd hip lib/libamdhip64.so.6 ROOT ROCM_PATH ${amd}
                    LINKS lib/libamdhip64.so)
-simulator_front(amd_hip5 lib/libamdhip64.so.5 ROOT ROCM_PATH OBJECTS simulator_shape_amd
-                LINKS lib/libamdhip64.so WITHOUT hipLaunchHostFunc)
-simulator_front(amd_by_hygon lib/libgalaxyhip.so.5 ROOT ROCM_PATH OBJECTS simulator_shape_hygon
+simulator_front(amd_hip5 lib/libamdhip64.so.5 ROOT ROCM_PATH ${amd}
+                LINKS lib/libamdhip64.so
+                WITHOUT hipLaunchHostFunc hipStreamGetDevice hipRuntimeGetVersion hipUserObject*)
+simulator_front(amd_by_hygon lib/libgalaxyhip.so.5 ROOT ROCM_PATH ${hygon}
                 LINKS lib/libamdhip64.so)
-cuda_shaped_fronts(hygon hip hip/lib/libgalaxyhip.so.5 ROOT DTK_ROOT OBJECTS simulator_shape_hygon
+cuda_shaped_fronts(hygon hip hip/lib/libgalaxyhip.so.5 ROOT DTK_ROOT ${hygon}
                    LINKS hip/lib/libamdhip64.so)
 simulator_front(hygon_cuda cuda/cuda/lib64/libcudart.so ROOT DTK_ROOT OBJECTS simulator_shape_cuda
                 LINKS cuda/cuda/lib64/libcuda.so)
@@ -63,7 +71,7 @@ simulator_front(cambricon_minimal ${cambricon}
 
 # The minimal one is also an older release: it has the older file name, and no capture.
 set(ascend ROOT ASCEND_HOME_PATH OBJECTS simulator_ascend_calls)
-simulator_front(ascend lib64/libacl_rt.so ${ascend})
+simulator_front(ascend lib64/libacl_rt.so ${ascend} LINKS lib64/libopapi.so)
 simulator_front(ascend_minimal lib64/libascendcl.so ${ascend}
                 ONLY aclInit aclrtGetDeviceCount aclrt?etDevice aclrtSynchronizeDevice aclrtMalloc
                 aclrtFree aclrtMemcpy* aclrtMemset* aclrt*Stream)
@@ -71,6 +79,8 @@ simulator_front(ascend_minimal lib64/libascendcl.so ${ascend}
 set(kunlun xre/so/libxpurt.so.2 ROOT KUNLUN_HOME OBJECTS simulator_kunlun_calls
     LINKS xre/so/libxpurt.so)
 simulator_front(kunlun ${kunlun})
+simulator_front(kunlun_renumbered xre/so/libxpurt.so ROOT KUNLUN_HOME
+                OBJECTS simulator_kunlun_renumbered_calls)
 simulator_front(kunlun_minimal ${kunlun} WITHOUT xpu_memcpy_async xpu_event_query)
 
 find_path(INFINIRT_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda

@@ -209,6 +209,37 @@ CASE(capture, refused_calls_leave_the_stream_usable, CAPTURE) {
     EXPECT_EQ(counter_value(counter), 0);
 }
 
+CASE(capture, of_a_pageable_copy_keeps_the_address_or_is_refused, CAPTURE) {
+    char *block = new_buffer(1), *host = new_pageable(BYTES);
+    write_pattern(host, BYTES, 2);
+    begin(subject.stream);
+    infiniStatus_t status =
+        infinirtMemcpyAsync(block, host, BYTES, INFINIRT_MEMCPY_H2D, subject.stream);
+    if (status != INFINI_STATUS_SUCCESS) {
+        FAILS(status, INFINI_STATUS_INVALID_STATE, "pageable");
+        end_and_discard();
+        expect_capture_works(subject.stream);
+        return;
+    }
+    infinirtGraphExec_t exec = new_exec(subject.stream);
+    write_pattern(host, BYTES, 3);
+    OK(infinirtGraphLaunch(exec, subject.stream));
+    EXPECT_PATTERN(block, 3);
+}
+
+CASE(capture, survives_a_pageable_copy_on_another_stream, CAPTURE) {
+    char *counter = new_counter(), *block = new_buffer(1), *host = new_pageable(BYTES);
+    infinirtStream_t other = new_stream();
+    write_pattern(host, BYTES, 2);
+    begin(subject.stream);
+    OK(advance_counter(counter, subject.stream));
+    OK(infinirtMemcpyAsync(block, host, BYTES, INFINIRT_MEMCPY_H2D, other));
+    OK(infinirtGraphLaunch(new_exec(subject.stream), subject.stream));
+    OK(infinirtStreamSynchronize(other));
+    EXPECT_PATTERN(block, 2);
+    EXPECT_EQ(counter_value(counter), 1);
+}
+
 static void *doomed_block;
 static infinirtEvent_t doomed_event;
 static infinirtStream_t doomed_stream;

@@ -145,3 +145,24 @@ CASE(update, takes_a_new_shape_and_spares_queued_replays, BOTH_STREAMS) {
         }
     }
 }
+
+/* A vendor's update may compare only how many edges each node has, and keep the old ones. */
+CASE(update, takes_a_new_order_of_the_same_operations, BOTH_STREAMS) {
+    enum { REPLAYS = 16 };
+    char *a = new_buffer(1), *b = new_buffer(2), *c = new_buffer(3);
+    begin_fill(a, 4, BYTES);
+    OK(copy_op(BOTH_PROMISES, b, a, BYTES, subject.stream));
+    OK(copy_op(BOTH_PROMISES, c, a, BYTES, subject.stream));
+    infinirtRecording_t recording = new_recording(subject.stream);
+    OK(infinirtRecordingPrepare(recording, 0, subject.stream));
+    begin_fill(a, 5, BYTES);
+    OK(copy_op(BOTH_PROMISES, b, a, BYTES, subject.stream));
+    OK(copy_op(BOTH_PROMISES, c, b, BYTES, subject.stream));
+    OK(infinirtRecordUpdate(subject.stream, recording));
+    OK(infinirtRecordingPrepare(recording, 0, subject.stream));
+    for (int i = 0; i < REPLAYS; ++i) {
+        OK(infinirtMemsetAsync(b, 0, BYTES, subject.stream));
+        OK(infinirtReplay(recording, subject.stream));
+        EXPECT_FILLED(c, 5);
+    }
+}

@@ -95,6 +95,36 @@ CASE(prepare, demotes_an_operation_that_waits, NEEDS_NATIVE_GRAPHS) {
     EXPECT_EQ(counter_value(counter), 4);
 }
 
+/* No later capture follows the broken one here, to put the stream right by chance. */
+CASE(prepare, that_demotes_everything_leaves_the_stream_usable, NEEDS_NATIVE_GRAPHS) {
+    char *block = new_buffer(1);
+    OK(infinirtRecordBegin(subject.stream));
+    OK(custom_op("culprit", fill_and_wait, INFINIRT_OP_CAPTURABLE, block, BYTES, subject.stream));
+    infinirtRecording_t recording = new_recording(subject.stream);
+    OK(infinirtRecordingPrepare(recording, 0, subject.stream));
+    EXPECT_EQ(capture_status(subject.stream), INFINIRT_CAPTURE_NONE);
+    OK(infinirtReplay(recording, subject.stream));
+    EXPECT_FILLED(block, 7);
+}
+
+/* A vendor may run such a copy during the capture, and leave it out of the graph. */
+CASE(prepare, keeps_a_copy_from_another_device, NEEDS_NATIVE_GRAPHS | NEEDS_PEER) {
+    char *near = new_buffer(1);
+    OK(infinirtSetDevice(subject.type, subject.peer_id));
+    char *far = new_buffer(2);
+    OK(infinirtSetDevice(subject.type, subject.id));
+    OK(infinirtRecordBegin(subject.stream));
+    OK(fill_op(BOTH_PROMISES, near, 0, BYTES, subject.stream));
+    OK(infinirtMemcpyPeerAsync(near, subject.type, subject.id, far, subject.type, subject.peer_id,
+                               BYTES, subject.stream));
+    infinirtRecording_t recording = new_recording(subject.stream);
+    OK(infinirtRecordingPrepare(recording, 0, subject.stream));
+    EXPECT_PATTERN(near, 1);
+    upload_pattern(far, 3);
+    OK(infinirtReplay(recording, subject.stream));
+    EXPECT_PATTERN(near, 3);
+}
+
 static uint32_t next_seed;
 
 static infiniStatus_t upload_from_stack(void *const *buffers, const void *args,

@@ -35,6 +35,10 @@ CASE(stream, priority_is_clamped, 0) {
     }
 }
 
+CASE(stream, can_be_more_urgent_than_an_ordinary_one, INFINIRT_CAP_STREAM_PRIORITY) {
+    EXPECT(subject.properties.greatest_priority < 0 && subject.properties.least_priority >= 0);
+}
+
 CASE(stream, stale_handles_and_unknown_flags_are_refused, BOTH_STREAMS) {
     infinirtStream_t stream = NULL;
     char *block = new_buffer(1);

@@ -6,7 +6,11 @@
 /* PREFIX             of the runtime's names
  * DRIVER             of the driver's; without it the runtime has the module calls itself
  * ATTRIBUTE_IDS      processors, warp size, major, minor, threads per block, shared bytes
- * HIP                hipHostMalloc, stream callbacks, and a SetDevice that initialises nothing
+ * HIP                HIP's own calls, the rules of hip_rules.h, and a SetDevice that
+ *                    initialises nothing
+ * METAX_CODES        the errors beyond CUDA's in MetaX's mcError_t, as a public Cython binding
+ *                    of it lists them
+ * MOST_EXECUTABLES   that may live in a process
  * HOST_FLAGS         MallocHost takes flags
  * SHORT_INSTANTIATE  GraphInstantiate takes three arguments, and GraphExecUpdate too */
 #if defined(SHAPE_amd)
@@ -25,6 +29,7 @@
 #define CARD "MetaX GPU"
 #define ATTRIBUTE_IDS 16, 9, 21, 22, 0, 7
 #define HOST_FLAGS
+#define METAX_CODES
 #elif defined(SHAPE_mars)
 #define PREFIX hc
 #define CARD "Mars GPU"
@@ -35,6 +40,7 @@
 #define DRIVER mu
 #define CARD "Moore Threads GPU"
 #define SHORT_INSTANTIATE
+#define MOST_EXECUTABLES 2048 /* as found in sgl-project/sglang pull request 27537 */
 #elif defined(SHAPE_hggc)
 #define PREFIX hggc
 #define DRIVER hg
@@ -43,6 +49,10 @@
 #define PREFIX cuda
 #define DRIVER cu
 #define CARD "GPU with CUDA's names"
+#endif
+
+#ifndef MOST_EXECUTABLES
+#define MOST_EXECUTABLES SIZE_MAX
 #endif
 
 #ifndef ATTRIBUTE_IDS
