@@ -15,6 +15,8 @@ const capability_name capability_names[] = {{INFINIRT_CAP_CAPTURE, "capture"},
                                             {INFINIRT_CAP_VIRTUAL_MEMORY, "virtual_memory"},
                                             {INFINIRT_CAP_HOST_ACCESS, "host_access"},
                                             {INFINIRT_CAP_NON_BLOCKING, "non_blocking"},
+                                            {INFINIRT_CAP_GRAPH_PATCH, "graph_patch"},
+                                            {INFINIRT_CAP_GRAPH_LOOPS, "graph_loops"},
                                             {0}};
 
 infiniDevice_t *list_device_types(size_t *count) {

@@ -5,6 +5,12 @@ foreach(name IN ITEMS simulator_order simulator_memory simulator_capture sharing
                           ENVIRONMENT ${quick_exit})
 endforeach()
 
+# The plugin's table, with the driver called beside it as another library would.
+foreach(name IN ITEMS patches loops)
+  infinirt_simulated_test(nvidia_${name} FRONTS nvidia SOURCES ${name}.c
+                          LIBRARIES simulator_nvidia plugins_scenario ENVIRONMENT ${quick_exit})
+endforeach()
+
 foreach(seed IN ITEMS 1 2 3)
   add_test(NAME nvidia_check_seed_${seed} COMMAND infinirt_tool check nvidia)
   set_tests_properties(nvidia_check_seed_${seed} PROPERTIES TIMEOUT 120

@@ -96,11 +96,16 @@ static void *device;
 
 #define SLOT(name, ...) assert_int_equal(plugin->name(device, __VA_ARGS__), INFINI_STATUS_SUCCESS)
 
-static void start_plugin(void) {
+static void open_device(void) {
     infinirtDeviceProperties_t properties = {0};
-    start();
     plugin = open_plugin(front);
     assert_int_equal(plugin->open(0, &properties, &device), INFINI_STATUS_SUCCESS);
+    sim->reset();
+}
+
+static void start_plugin(void) {
+    start();
+    open_device();
 }
 
 static bool captured_copy_is_pageable(void *host, infinirtMemcpyKind_t kind) {
@@ -163,12 +168,14 @@ TEST(a_list_of_copies_is_one_launch) {
     start_plugin();
     copy_two_words_by_list();
     assert_int_equal(sim->calls("cuLaunchKernel"), 1);
+    assert_int_equal(sim->device_waits(), 0); /* as loading the kernel now would have made */
 }
 
 TEST(without_the_drivers_compiler_a_list_is_copied_one_by_one) {
     enum { JIT_COMPILER_NOT_FOUND = 221 };
-    start_plugin();
+    start();
     sim->fail_call("cuModuleLoadDataEx", 1, (sim_status_t)JIT_COMPILER_NOT_FOUND);
+    open_device();
     copy_two_words_by_list();
     assert_int_equal(sim->calls("cuLaunchKernel"), 0);
 }

@@ -68,8 +68,9 @@ typedef enum { SIM_STATUSES(SIM_ENUMERATOR) } sim_status_t;
     X(NO_PEER_ACCESS, 7)      /* the devices cannot reach each other's memory */                   \
     X(NO_DEVICES, 8)                                                                               \
     X(FREE_ABOVE_TOTAL, 9)   /* more memory is reported free than there is */                      \
+    X(FREES_DO_NOT_WAIT, 20) /* freeing, unpinning and unloading wait for no queued work */        \
     X(LOST_PATCHES, 21)      /* a patch of a graph succeeds, and changes nothing */                \
-    X(FREES_DO_NOT_WAIT, 20) /* freeing, unpinning and unloading wait for no queued work */
+    X(SINGLE_PASS_LOOPS, 22) /* a loop node runs its body at most once */
 
 #define SIM_QUIRK_BIT(name, bit) SIM_QUIRK_##name = 1 << (bit),
 enum { SIM_QUIRKS(SIM_QUIRK_BIT) };
@@ -108,7 +109,7 @@ typedef struct {
      * executable graphs that may live at once. Past them calls are out of memory. */
     void (*cap_memory)(size_t bytes);
     void (*cap_graphs)(size_t count);
-    void (*refuse_updates)(bool refuse);
+    void (*refuse_updates)(bool refuse); /* of whole executables, and of their nodes */
     void (*set_quirks)(unsigned quirks); /* SIM_QUIRK_* */
 
     /* Work runs only when something waits for it, when it has been polled a few times, when a host
@@ -129,7 +130,7 @@ typedef struct {
     uint64_t (*device_waits)(void);
 } sim_control_t;
 
-/* A module with every built-in kernel but the plugins' own infinirt_copy_list:
+/* A module with every built-in kernel but the plugins' own, whose names start with infinirt_:
  *   axpb_u32(uint32_t *dst, const uint32_t *src, uint32_t a, uint32_t b, uint32_t count)
  *       dst[i] = a * src[i] + b for each thread i < count
  *   spin_ns(uint64_t ns)

@@ -204,7 +204,8 @@ typedef struct {
      *
      * A part is the work that one operation puts on a capturing stream, between `part_begin` and
      * `part_end`. `part_end` gives a NULL part, and leaves the capture whole, for work that cannot
-     * be patched. The core keeps the graph, and then destroys the parts before it. */
+     * be patched. The core keeps the graph, and then destroys the parts before it, once the
+     * launches that follow their patches have ended. */
     infiniStatus_t (*part_begin)(void *device, void *stream, void **part);
     infiniStatus_t (*part_end)(void *device, void *stream, void **part);
     void (*part_destroy)(void *device, void *part);

@@ -1,8 +1,5 @@
 /* Copies and fills. */
-#include <stdatomic.h>
-
 #include "common/rows.h"
-#include "copy_list_ptx.h"
 #include "nvidia.h"
 
 enum {
@@ -64,27 +61,6 @@ static infiniStatus_t copy_2d_async(void *device, void *stream, void *dst, size_
     return CALL(cuMemcpy2DAsync_v2, &rows, stream);
 }
 
-static infiniStatus_t load_list_kernel(nvidia_device *device) {
-    if (device->copy_list_kernel || device->lacks_compiler) {
-        return PLUGIN_OK;
-    }
-    CUmodule module;
-    CUresult code = api.cuModuleLoadDataEx(&module, copy_list_ptx, 0, NULL, NULL);
-    if (code == CUDA_ERROR_JIT_COMPILER_NOT_FOUND || code == CUDA_ERROR_JIT_COMPILATION_DISABLED) {
-        device->lacks_compiler = true;
-        return PLUGIN_OK;
-    }
-    TRY(vendor_check("cuModuleLoadDataEx", code));
-    CUfunction kernel;
-    infiniStatus_t status = CALL(cuModuleGetFunction, &kernel, module, "infinirt_copy_list");
-    if (status == PLUGIN_OK) {
-        device->copy_list_kernel = kernel;
-    } else {
-        api.cuModuleUnload(module);
-    }
-    return status;
-}
-
 static unsigned blocks_per_copy(const infinirtCopy_t *copies, size_t count) {
     size_t largest = copies[0].size;
     for (size_t i = 1; i < count; ++i) {
@@ -97,14 +73,7 @@ static unsigned blocks_per_copy(const infinirtCopy_t *copies, size_t count) {
 
 static infiniStatus_t copy_list_async(void *self, void *stream, const infinirtCopy_t *copies,
                                       size_t count) {
-    nvidia_device *device = self;
-    if (!device->copy_list_kernel) {
-        pthread_mutex_lock(&device->lock);
-        infiniStatus_t status = RELAXED(load_list_kernel(device));
-        pthread_mutex_unlock(&device->lock);
-        TRY(status);
-    }
-    CUfunction kernel = device->copy_list_kernel;
+    CUfunction kernel = ((nvidia_device *)self)->copy_list_kernel;
     if (!kernel || count > INFINIRT_MAX_GRID) {
         for (const infinirtCopy_t *c = copies; c < copies + count; ++c) {
             TRY(CALL(cuMemcpyAsync, address_of(c->dst), address_of(c->src), c->size, stream));

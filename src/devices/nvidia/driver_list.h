@@ -69,6 +69,7 @@
     X(REQUIRED, cuModuleLoadDataEx, (CUmodule *, const void *, unsigned, CUjit_option *, void **)) \
     X(REQUIRED, cuModuleUnload, (CUmodule)) \
     X(REQUIRED, cuModuleGetFunction, (CUfunction *, CUmodule, const char *)) \
+    X(REQUIRED, cuModuleGetGlobal_v2, (CUdeviceptr *, size_t *, CUmodule, const char *)) \
     X(REQUIRED, cuFuncGetAttribute, (int *, CUfunction_attribute, CUfunction)) \
     X(REQUIRED, cuFuncSetAttribute, (CUfunction, CUfunction_attribute, int)) \
     X(OPTIONAL, cuFuncGetParamInfo, (CUfunction, size_t, size_t *, size_t *)) \
@@ -93,14 +94,48 @@
     X(OPTIONAL, cuGraphExecUpdate_v2, (CUgraphExec, CUgraph, CUgraphExecUpdateResultInfo *)) \
     X(OPTIONAL, cuGraphUpload, (CUgraphExec, CUstream)) \
     X(REQUIRED, cuGraphLaunch, (CUgraphExec, CUstream)) \
-    X(REQUIRED, cuGraphExecDestroy, (CUgraphExec))
+    X(REQUIRED, cuGraphExecDestroy, (CUgraphExec)) \
+    PATCH_CALLS(X) \
+    LOOP_CALLS(X)
+
+/* A capability needs all the calls of its list. The newest of them came with CUDA 12.3. */
+#define PATCH_CALLS(X) \
+    X(OPTIONAL, cuStreamGetCaptureInfo_v3, (CUstream, CUstreamCaptureStatus *, cuuint64_t *, \
+      CUgraph *, const CUgraphNode **, const CUgraphEdgeData **, size_t *)) \
+    X(OPTIONAL, cuGraphGetRootNodes, (CUgraph, CUgraphNode *, size_t *)) \
+    X(OPTIONAL, cuGraphNodeGetDependencies_v2, \
+      (CUgraphNode, CUgraphNode *, CUgraphEdgeData *, size_t *)) \
+    X(OPTIONAL, cuGraphNodeGetDependentNodes_v2, \
+      (CUgraphNode, CUgraphNode *, CUgraphEdgeData *, size_t *)) \
+    X(OPTIONAL, cuGraphKernelNodeGetParams_v2, (CUgraphNode, CUDA_KERNEL_NODE_PARAMS *)) \
+    X(OPTIONAL, cuGraphKernelNodeGetAttribute, \
+      (CUgraphNode, CUlaunchAttributeID, CUlaunchAttributeValue *)) \
+    X(OPTIONAL, cuGraphMemsetNodeGetParams, (CUgraphNode, CUDA_MEMSET_NODE_PARAMS *)) \
+    X(OPTIONAL, cuGraphHostNodeGetParams, (CUgraphNode, CUDA_HOST_NODE_PARAMS *)) \
+    X(OPTIONAL, cuGraphExecKernelNodeSetParams_v2, \
+      (CUgraphExec, CUgraphNode, const CUDA_KERNEL_NODE_PARAMS *)) \
+    X(OPTIONAL, cuGraphExecMemcpyNodeSetParams, \
+      (CUgraphExec, CUgraphNode, const CUDA_MEMCPY3D *, CUcontext)) \
+    X(OPTIONAL, cuGraphExecMemsetNodeSetParams, \
+      (CUgraphExec, CUgraphNode, const CUDA_MEMSET_NODE_PARAMS *, CUcontext)) \
+    X(OPTIONAL, cuGraphExecHostNodeSetParams, \
+      (CUgraphExec, CUgraphNode, const CUDA_HOST_NODE_PARAMS *))
+
+#define LOOP_CALLS(X) \
+    X(OPTIONAL, cuGraphCreate, (CUgraph *, unsigned)) \
+    X(OPTIONAL, cuGraphConditionalHandleCreate, \
+      (CUgraphConditionalHandle *, CUgraph, CUcontext, unsigned, unsigned)) \
+    X(OPTIONAL, cuGraphAddKernelNode_v2, \
+      (CUgraphNode *, CUgraph, const CUgraphNode *, size_t, const CUDA_KERNEL_NODE_PARAMS *)) \
+    X(OPTIONAL, cuGraphAddChildGraphNode, \
+      (CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUgraph)) \
+    X(OPTIONAL, cuGraphAddNode_v2, (CUgraphNode *, CUgraph, const CUgraphNode *, \
+                                    const CUgraphEdgeData *, size_t, CUgraphNodeParams *))
 
 #define DRIVER_CONSTANTS(X) \
     X(CUDA_ERROR_INVALID_VALUE, 1) \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2) \
     X(CUDA_ERROR_STUB_LIBRARY, 34) \
-    X(CUDA_ERROR_JIT_COMPILER_NOT_FOUND, 221) \
-    X(CUDA_ERROR_JIT_COMPILATION_DISABLED, 223) \
     X(CUDA_ERROR_NOT_READY, 600) \
     X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906) \
     X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1) \
@@ -136,12 +171,20 @@
     X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1) \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
     X(CU_LAUNCH_PARAM_END_AS_INT, 0) \
+    X(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2) \
+    X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4) \
     X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
     X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1) \
     X(CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, 1) \
     X(CU_GRAPH_USER_OBJECT_MOVE, 1) \
+    X(CU_GRAPH_NODE_TYPE_KERNEL, 0) \
     X(CU_GRAPH_NODE_TYPE_MEMCPY, 1) \
-    X(CU_GRAPH_NODE_TYPE_GRAPH, 4)
+    X(CU_GRAPH_NODE_TYPE_MEMSET, 2) \
+    X(CU_GRAPH_NODE_TYPE_HOST, 3) \
+    X(CU_GRAPH_NODE_TYPE_GRAPH, 4) \
+    X(CU_GRAPH_NODE_TYPE_EMPTY, 5) \
+    X(CU_GRAPH_NODE_TYPE_CONDITIONAL, 13) \
+    X(CU_GRAPH_COND_TYPE_WHILE, 1)
 /* clang-format on */
 
 #endif

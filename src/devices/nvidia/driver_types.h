@@ -8,11 +8,11 @@
 
 typedef int CUresult, CUdevice, CUdevice_attribute, CUpointer_attribute, CUfunction_attribute,
     CUjit_option, CUmemorytype, CUmemAllocationGranularity_flags, CUstreamCaptureMode,
-    CUstreamCaptureStatus, CUgraphNodeType;
+    CUstreamCaptureStatus, CUgraphNodeType, CUlaunchAttributeID;
 typedef void *CUcontext, *CUstream, *CUevent, *CUmodule, *CUfunction, *CUarray, *CUgraph,
     *CUgraphNode, *CUgraphExec, *CUuserObject;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle;
-typedef uint64_t cuuint64_t;
+typedef uint64_t cuuint64_t, CUgraphConditionalHandle;
 typedef void (*CUhostFn)(void *);
 
 typedef struct {
@@ -53,15 +53,18 @@ typedef struct {
     CUmemorytype dstMemoryType;
     void *dstHost;
     CUdeviceptr dstDevice;
-    size_t rest[7];
+    size_t before_extent[5], Height, Depth;
 } CUDA_MEMCPY3D;
 
+typedef union {
+    int programmaticStreamSerializationAllowed, cooperative;
+    unsigned clusterDim[3];
+    uint64_t whole[8];
+} CUlaunchAttributeValue;
+
 typedef struct {
-    int id;
-    union {
-        int programmaticStreamSerializationAllowed;
-        uint64_t whole[8];
-    } value;
+    CUlaunchAttributeID id;
+    CUlaunchAttributeValue value;
 } CUlaunchAttribute;
 
 typedef struct {
@@ -75,5 +78,37 @@ typedef struct {
     int result;
     CUgraphNode errorNode, errorFromNode;
 } CUgraphExecUpdateResultInfo;
+
+typedef struct {
+    unsigned char bytes[8]; /* all 0 for an edge that waits for its node to end */
+} CUgraphEdgeData;
+
+typedef struct {
+    CUfunction func;
+    unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
+    void **kernelParams, **extra, *kern;
+    CUcontext ctx;
+} CUDA_KERNEL_NODE_PARAMS;
+
+typedef struct {
+    uint64_t whole[5];
+} CUDA_MEMSET_NODE_PARAMS;
+
+typedef struct {
+    uint64_t whole[2];
+} CUDA_HOST_NODE_PARAMS;
+
+typedef struct {
+    CUgraphNodeType type;
+    int reserved[3];
+    struct {
+        CUgraphConditionalHandle handle;
+        int type;
+        unsigned size;
+        CUgraph *phGraph_out;
+        CUcontext ctx;
+    } conditional;
+    uint64_t rest[26];
+} CUgraphNodeParams;
 
 #endif

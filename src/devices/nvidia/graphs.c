@@ -96,6 +96,11 @@ static infiniStatus_t find_pageable_side(CUmemorytype type, const void *host, CU
     return PLUGIN_OK;
 }
 
+infiniStatus_t nvidia_copy_is_pageable(const CUDA_MEMCPY3D *copy, bool *found) {
+    TRY(find_pageable_side(copy->srcMemoryType, copy->srcHost, copy->srcDevice, found));
+    return find_pageable_side(copy->dstMemoryType, copy->dstHost, copy->dstDevice, found);
+}
+
 static infiniStatus_t graph_copies_pageable(void *device, void *graph, bool *found);
 
 static infiniStatus_t node_copies_pageable(CUgraphNode node, bool *found) {
@@ -109,8 +114,7 @@ static infiniStatus_t node_copies_pageable(CUgraphNode node, bool *found) {
     if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
         CUDA_MEMCPY3D copy;
         TRY(CALL(cuGraphMemcpyNodeGetParams, node, &copy));
-        TRY(find_pageable_side(copy.srcMemoryType, copy.srcHost, copy.srcDevice, found));
-        TRY(find_pageable_side(copy.dstMemoryType, copy.dstHost, copy.dstDevice, found));
+        return nvidia_copy_is_pageable(&copy, found);
     }
     return PLUGIN_OK;
 }
@@ -138,39 +142,13 @@ static infiniStatus_t graph_destroy(void *device UNUSED, void *graph) {
     return CALL_RELAXED(cuGraphDestroy, graph);
 }
 
-static infiniStatus_t graph_instantiate(void *device UNUSED, void *graph, void **exec) {
-    return CALL_RELAXED(cuGraphInstantiateWithFlags, exec, graph, 0);
-}
-
-static infiniStatus_t exec_upload(void *device UNUSED, void *exec, void *stream) {
-    return CALL_RELAXED(cuGraphUpload, exec, stream);
-}
-
-static infiniStatus_t exec_launch(void *device UNUSED, void *exec, void *stream) {
-    return CALL(cuGraphLaunch, exec, stream);
-}
-
-static infiniStatus_t exec_destroy(void *device UNUSED, void *exec) {
-    return CALL_RELAXED(cuGraphExecDestroy, exec);
-}
-
-static infiniStatus_t exec_update(void *device UNUSED, void *exec, void *graph) {
-    CUgraphExecUpdateResultInfo why;
-    return CALL_RELAXED(cuGraphExecUpdate_v2, exec, graph, &why);
-}
-
 void nvidia_add_graphs(infinirtPlugin_t *plugin) {
     plugin->capture_begin = capture_begin;
     plugin->capture_end = capture_end;
     plugin->capture_status = capture_status;
     plugin->graph_copies_pageable = graph_copies_pageable;
     plugin->graph_destroy = graph_destroy;
-    plugin->graph_instantiate = api.cuGraphInstantiateWithFlags ? graph_instantiate : NULL;
     plugin->capture_id = api.cuStreamGetCaptureInfo_v2 ? capture_id : NULL;
-    plugin->exec_upload = api.cuGraphUpload ? exec_upload : NULL;
-    plugin->exec_launch = exec_launch;
-    plugin->exec_destroy = exec_destroy;
-    plugin->exec_update = api.cuGraphExecUpdate_v2 ? exec_update : NULL;
     if (api.cuStreamGetCaptureInfo_v2 && api.cuUserObjectCreate && api.cuUserObjectRelease &&
         api.cuGraphRetainUserObject) {
         plugin->capture_attach = capture_attach;

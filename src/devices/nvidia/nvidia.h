@@ -20,18 +20,29 @@ extern struct driver { DRIVER_CALLS(SYMBOL_FIELD) } api PLUGIN_LOCAL;
 /* What a test of the driver has shown. */
 typedef enum { UNTESTED, WORKS, BROKEN } verdict;
 
+/* What a loop's kernels keep on the device. They have these offsets built in. */
+typedef struct {
+    CUdeviceptr flag;
+    uint32_t passes_left, unused;
+} loop_state;
+
+enum { MOST_LOOPS = 4096 }; /* as many states as own_ptx.h has room for */
+
 typedef struct nvidia_device {
     struct nvidia_device *next; /* in nvidia_open_devices */
     CUcontext context;
     CUdevice id;
     size_t max_pitch;
     uint32_t max_shared_bytes;
-    bool overlaps_launches;
+    bool overlaps_launches, has_clusters;
     char pci_address[32];
 
-    pthread_mutex_t lock; /* for what is set up at its first use, and for modules' kernel lists */
-    _Atomic(CUfunction) copy_list_kernel;
-    bool lacks_compiler;
+    /* The plugin's own kernels; NULL if the driver could not compile them. */
+    CUfunction copy_list_kernel, loop_arm_kernel, loop_decide_kernel;
+    CUdeviceptr loop_states;
+
+    pthread_mutex_t lock; /* for modules' kernel lists, and for `loop_state_taken` */
+    bool loop_state_taken[MOST_LOOPS];
     _Atomic verdict device_free_waits, host_free_waits;
 } nvidia_device;
 
@@ -49,6 +60,24 @@ void nvidia_add_memory(infinirtPlugin_t *plugin);
 void nvidia_add_copies(infinirtPlugin_t *plugin);
 void nvidia_add_kernels(infinirtPlugin_t *plugin);
 void nvidia_add_graphs(infinirtPlugin_t *plugin);
+void nvidia_add_executables(infinirtPlugin_t *plugin);
+void nvidia_add_patches(infinirtPlugin_t *plugin);
+void nvidia_add_loops(infinirtPlugin_t *plugin);
+
+/* With a list of calls: `true PATCH_CALLS(AND_IS_BOUND)`. */
+#define AND_IS_BOUND(need, name, parameters) &&api.name
+
+/* These two run when a device opens, in relaxed mode. The second returns the capabilities among
+ * INFINIRT_CAP_GRAPH_PATCH and INFINIRT_CAP_GRAPH_LOOPS that gave the right results. */
+void nvidia_load_own_kernels(nvidia_device *device);
+uint64_t nvidia_test_graphs(const infinirtPlugin_t *plugin, nvidia_device *device);
+
+/* Sets a loop_state in stream order. */
+infiniStatus_t nvidia_arm_loop(const nvidia_device *device, CUstream stream, CUdeviceptr state,
+                               CUdeviceptr flag, uint32_t passes);
+
+/* Sets `*found` if either side of a copy node is pageable, and otherwise leaves it alone. */
+infiniStatus_t nvidia_copy_is_pageable(const CUDA_MEMCPY3D *copy, bool *found);
 
 /* The granularity of virtual memory, or 0 if the driver has none. Needs no context. */
 size_t nvidia_map_granularity(CUdevice id);

@@ -5,11 +5,15 @@
 #include "common/vendors.h"
 #include "nvidia.h"
 
-enum { DEPENDENT_LAUNCH_MAJOR = 9 };
+enum {
+    HOPPER = 9, /* the compute capability that brought clusters and dependent launches */
+    TESTED_CAPABILITIES = INFINIRT_CAP_GRAPH_PATCH | INFINIRT_CAP_GRAPH_LOOPS,
+};
 
 struct driver api;
 _Atomic(nvidia_device *) nvidia_open_devices;
 static CUresult init_result;
+static infinirtPlugin_t table;
 
 infiniStatus_t nvidia_failure(const char *call, CUresult code, const char *detail) {
     const char *name = NULL, *text = NULL;
@@ -84,7 +88,7 @@ static infiniStatus_t describe(int index, infinirtDeviceProperties_t *properties
     properties->capabilities = INFINIRT_CAP_CAPTURE | INFINIRT_CAP_GRAPH_UPDATE |
                                INFINIRT_CAP_HOST_FUNC | INFINIRT_CAP_MODULES |
                                INFINIRT_CAP_EVENT_TIMING | INFINIRT_CAP_QUERY |
-                               INFINIRT_CAP_NON_BLOCKING;
+                               INFINIRT_CAP_NON_BLOCKING | TESTED_CAPABILITIES;
     if (attribute(id, CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED)) {
         properties->capabilities |= INFINIRT_CAP_STREAM_PRIORITY;
     }
@@ -113,14 +117,20 @@ static void leave(void *device UNUSED, uintptr_t previous) {
     api.cuCtxSetCurrent((CUcontext)previous);
 }
 
+static uint64_t load_and_test(nvidia_device *device) {
+    nvidia_load_own_kernels(device);
+    return nvidia_test_graphs(&table, device);
+}
+
 static infiniStatus_t start(nvidia_device *device, int index,
                             infinirtDeviceProperties_t *properties) {
     TRY(CALL(cuDeviceGet, &device->id, index));
     device->max_pitch = attribute(device->id, CU_DEVICE_ATTRIBUTE_MAX_PITCH);
     device->max_shared_bytes = properties->max_shared_bytes;
     /* cuFuncGetParamInfo marks CUDA 12.4; before 12.3 a dependent launch cannot be captured. */
-    device->overlaps_launches = api.cuLaunchKernelEx && api.cuFuncGetParamInfo &&
-                                properties->architecture_major >= DEPENDENT_LAUNCH_MAJOR;
+    device->overlaps_launches =
+        api.cuLaunchKernelEx && api.cuFuncGetParamInfo && properties->architecture_major >= HOPPER;
+    device->has_clusters = properties->architecture_major >= HOPPER;
     read_pci_address(device->id, device->pci_address, sizeof device->pci_address);
     TRY(CALL_RELAXED(cuDevicePrimaryCtxRetain, &device->context, device->id));
 
@@ -128,6 +138,10 @@ static infiniStatus_t start(nvidia_device *device, int index,
     TRY(enter(device, &previous));
     infiniStatus_t status = CALL(cuCtxGetStreamPriorityRange, &properties->least_priority,
                                  &properties->greatest_priority);
+    if (status == PLUGIN_OK) {
+        uint64_t passed = RELAXED(load_and_test(device));
+        properties->capabilities &= ~(uint64_t)TESTED_CAPABILITIES | passed;
+    }
     if (previous != INFINIRT_ALREADY_CURRENT) {
         leave(device, previous);
     }
@@ -139,12 +153,12 @@ static infiniStatus_t open_device(int index, infinirtDeviceProperties_t *propert
     if (!device) {
         return plugin_out_of_memory();
     }
+    pthread_mutex_init(&device->lock, NULL);
     infiniStatus_t status = start(device, index, properties);
     if (status != PLUGIN_OK) {
         free(device);
         return status;
     }
-    pthread_mutex_init(&device->lock, NULL);
     while (!atomic_compare_exchange_weak(&nvidia_open_devices, &device->next, device)) {
     }
     *out = device;
@@ -160,7 +174,7 @@ static int current_device(void) {
 static infiniStatus_t synchronize(void *device UNUSED) { return CALL_RELAXED(cuCtxSynchronize); }
 
 static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
-    static infinirtPlugin_t table = {
+    table = (infinirtPlugin_t){
         .struct_size = sizeof table,
         .abi = INFINIRT_PLUGIN_ABI,
         .device_count = device_count,
@@ -181,6 +195,9 @@ static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
     nvidia_add_copies(&table);
     nvidia_add_kernels(&table);
     nvidia_add_graphs(&table);
+    nvidia_add_executables(&table);
+    nvidia_add_patches(&table);
+    nvidia_add_loops(&table);
     *plugin = &table;
     return PLUGIN_OK;
 }

@@ -7,8 +7,8 @@
 #include <cuda.h>
 
 #include "common/cuda_family.h"
-#include "nvidia/copy_list_ptx.h"
 #include "nvidia/driver_list.h"
+#include "nvidia/own_ptx.h"
 #include "nvidia_layout.h"
 #include "support/testing.h"
 
@@ -89,17 +89,21 @@ TEST(the_link_stub_exports_every_name) {
     }
 }
 
-TEST(the_copy_list_kernel_assembles) {
+static void assert_assembles(const char *ptx) {
+    FILE *source = fopen("own.ptx", "w");
+    assert_non_null(source);
+    fputs(ptx, source);
+    assert_int_equal(fclose(source), 0);
+    assert_int_equal(system("'" PTXAS "' --warning-as-error --gpu-name sm_90 own.ptx -o own.cubin"),
+                     0);
+}
+
+TEST(the_plugins_own_kernels_assemble) {
     _Static_assert(sizeof(infinirtCopy_t) == 24 && offsetof(infinirtCopy_t, src) == 8 &&
                        offsetof(infinirtCopy_t, size) == 16,
-                   "the kernel has these offsets built in");
-    FILE *source = fopen("copy_list.ptx", "w");
-    assert_non_null(source);
-    fputs(copy_list_ptx, source);
-    assert_int_equal(fclose(source), 0);
-    assert_int_equal(system("'" PTXAS "' --warning-as-error --gpu-name sm_90 "
-                            "--entry infinirt_copy_list copy_list.ptx -o copy_list.cubin"),
-                     0);
+                   "the list kernel has these offsets built in");
+    assert_assembles(PTX_HEADER COPY_LIST_PTX LOOP_ARM_PTX);
+    assert_assembles(PTX_HEADER LOOP_DECIDE_PTX);
 }
 
 int main(void) {
@@ -109,7 +113,7 @@ int main(void) {
         cmocka_unit_test(exactly_the_sticky_errors_lose_the_device),
         cmocka_unit_test(the_link_stub_is_not_a_device),
         cmocka_unit_test(the_link_stub_exports_every_name),
-        cmocka_unit_test(the_copy_list_kernel_assembles),
+        cmocka_unit_test(the_plugins_own_kernels_assemble),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -26,14 +26,27 @@ typedef struct {
     TYPE(CUmemAccessDesc) FIELD(CUmemAccessDesc, location) FIELD(CUmemAccessDesc, flags) \
     TYPE(CUDA_MEMCPY2D) SIDES(CUDA_MEMCPY2D) FIELD(CUDA_MEMCPY2D, srcPitch) \
     FIELD(CUDA_MEMCPY2D, dstPitch) FIELD(CUDA_MEMCPY2D, WidthInBytes) FIELD(CUDA_MEMCPY2D, Height) \
-    TYPE(CUDA_MEMCPY3D) SIDES(CUDA_MEMCPY3D) \
+    TYPE(CUDA_MEMCPY3D) SIDES(CUDA_MEMCPY3D) FIELD(CUDA_MEMCPY3D, Height) \
+    FIELD(CUDA_MEMCPY3D, Depth) \
+    TYPE(CUgraphEdgeData) TYPE(CUgraphConditionalHandle) TYPE(CUlaunchAttributeID) \
+    TYPE(CUDA_MEMSET_NODE_PARAMS) TYPE(CUDA_HOST_NODE_PARAMS) \
+    TYPE(CUDA_KERNEL_NODE_PARAMS) EXTENTS(CUDA_KERNEL_NODE_PARAMS) \
+    FIELD(CUDA_KERNEL_NODE_PARAMS, func) FIELD(CUDA_KERNEL_NODE_PARAMS, kernelParams) \
+    FIELD(CUDA_KERNEL_NODE_PARAMS, kern) \
+    TYPE(CUgraphNodeParams) FIELD(CUgraphNodeParams, type) \
+    FIELD(CUgraphNodeParams, conditional.handle) FIELD(CUgraphNodeParams, conditional.type) \
+    FIELD(CUgraphNodeParams, conditional.size) FIELD(CUgraphNodeParams, conditional.phGraph_out) \
+    FIELD(CUgraphNodeParams, conditional.ctx) \
+    TYPE(CUlaunchAttributeValue) FIELD(CUlaunchAttributeValue, cooperative) \
+    FIELD(CUlaunchAttributeValue, clusterDim) \
     TYPE(CUlaunchAttribute) FIELD(CUlaunchAttribute, id) \
     FIELD(CUlaunchAttribute, value.programmaticStreamSerializationAllowed) \
-    TYPE(CUlaunchConfig) FIELD(CUlaunchConfig, gridDimX) FIELD(CUlaunchConfig, gridDimY) \
-    FIELD(CUlaunchConfig, gridDimZ) FIELD(CUlaunchConfig, blockDimX) \
-    FIELD(CUlaunchConfig, blockDimY) FIELD(CUlaunchConfig, blockDimZ) \
-    FIELD(CUlaunchConfig, sharedMemBytes) FIELD(CUlaunchConfig, hStream) \
+    TYPE(CUlaunchConfig) EXTENTS(CUlaunchConfig) FIELD(CUlaunchConfig, hStream) \
     FIELD(CUlaunchConfig, attrs) FIELD(CUlaunchConfig, numAttrs)
+
+#define EXTENTS(type) \
+    FIELD(type, gridDimX) FIELD(type, gridDimY) FIELD(type, gridDimZ) FIELD(type, blockDimX) \
+    FIELD(type, blockDimY) FIELD(type, blockDimZ) FIELD(type, sharedMemBytes)
 
 #define SIDES(type) \
     FIELD(type, srcMemoryType) FIELD(type, srcHost) FIELD(type, srcDevice) \

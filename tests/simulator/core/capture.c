@@ -93,9 +93,7 @@ sim_status_t capture_join(stream_t *stream, capture_t *capture, const list_t *fr
 
 void capture_add(stream_t *stream, const work_t *work) {
     body_t *body = handle_object(GRAPH, stream->capture->graph);
-    node_t *node = sim_new(sizeof *node);
-    *node = (node_t){*work, stream->info.device, body->nodes.count, stream->frontier};
-    list_push(&body->nodes, node);
+    node_t *node = node_add(body, work, stream->info.device, stream->frontier);
     stream->frontier = (list_t){0};
     list_push(&stream->frontier, node);
 }
@@ -199,6 +197,14 @@ sim_status_t sim_capture_info(void *handle, int *state, uint64_t *id, void **gra
         (void)SIM_PUT(graph, capture->graph);
     }
     return SIM_PUT(state, !capture ? NONE : capture->invalid ? INVALIDATED : ACTIVE);
+}
+
+sim_status_t sim_capture_frontier(void *handle, void *const **nodes, size_t *count) {
+    stream_t *stream = NULL;
+    SIM_TRY(stream_find(handle, &stream));
+    (void)SIM_PUT(nodes, stream->frontier.items);
+    (void)SIM_PUT(count, stream->frontier.count);
+    return SIM_OK;
 }
 
 sim_status_t sim_exchange_capture_mode(int *mode) {

@@ -38,6 +38,11 @@ static sim_status_t classify(sim_copy_t *copy, sim_kind_t kind) {
     return valid ? SIM_OK : SIM_INVALID_VALUE;
 }
 
+sim_status_t copy_describe(work_t *work, sim_copy_t copy) {
+    *work = (work_t){.kind = SIM_COPY, .copy = copy};
+    return classify(&work->copy, SIM_INFERRED);
+}
+
 static op_t *queue_copy(stream_t *stream, sim_copy_t copy) {
     char *staging = NULL;
     if (copy.src_space == SIM_PAGEABLE) {
@@ -118,7 +123,7 @@ bool fill_run(const sim_copy_t *fill) {
     return true;
 }
 
-static sim_status_t describe_fill(work_t *work, void *ptr, int value, size_t size) {
+sim_status_t fill_describe(work_t *work, void *ptr, int value, size_t size) {
     *work = (work_t){.kind = SIM_FILL, .copy = {(uintptr_t)ptr, (uint8_t)value, .width = size}};
     sim_space_t space = work->copy.dst_space = sim_pointer((uintptr_t)ptr).space;
     bool valid = space != SIM_PAGEABLE && memory_valid((uintptr_t)ptr, size, space, NO_DEVICE);
@@ -130,7 +135,7 @@ sim_status_t sim_fill_async(void *ptr, int value, size_t size, void *handle) {
     work_t work;
     SIM_TRY(stream_use(handle, &stream));
     if (size) {
-        SIM_TRY(describe_fill(&work, ptr, value, size));
+        SIM_TRY(fill_describe(&work, ptr, value, size));
         stream_submit(stream, &work);
     }
     return SIM_OK;
@@ -141,6 +146,6 @@ sim_status_t sim_fill(void *ptr, int value, size_t size) {
     if (!sim_traits.blocking_calls_race || !size) {
         return sim_fill_async(ptr, value, size, NULL);
     }
-    SIM_TRY(describe_fill(&work, ptr, value, size));
+    SIM_TRY(fill_describe(&work, ptr, value, size));
     return fill_run(&work.copy) ? SIM_OK : SIM_INVALID_VALUE;
 }

@@ -7,12 +7,6 @@ typedef struct {
     unsigned references;
 } user_object_t;
 
-typedef struct {
-    body_t *body;
-    int device;
-    op_t *last_launch;
-} exec_t;
-
 sim_status_t sim_user_object_create(void **handle, void (*destroy)(void *), void *user,
                                     unsigned references) {
     if (!handle || !destroy || !references) {
@@ -57,11 +51,14 @@ sim_status_t sim_graph_retain(void *graph, void *handle, unsigned count, bool mo
 void *graph_create(void) {
     body_t *body = sim_new(sizeof *body);
     body->references = 1;
+    body->has_graph = true;
     sim.live.graphs++;
     return handle_open(GRAPH, body);
 }
 
-static body_t *body_retain(body_t *body) {
+sim_status_t sim_graph_create(void **graph) { return SIM_PUT(graph, graph_create()); }
+
+body_t *body_retain(body_t *body) {
     body->references++;
     return body;
 }
@@ -72,13 +69,25 @@ void body_release(body_t *body) {
     }
     for (size_t i = 0; i < body->nodes.count; i++) {
         node_t *node = body->nodes.items[i];
+        if (node->work.kind == SIM_CHILD) {
+            body_release(node->work.nested.body);
+        } else if (node->work.kind == SIM_LOOP) {
+            sim_graph_destroy(node->work.nested.graph);
+        }
         list_free(&node->after);
+        list_free(&node->before);
         free(node);
+    }
+    for (size_t i = 0; i < body->conditions.count; i++) {
+        free(handle_object(CONDITION, body->conditions.items[i]));
+        handle_close(body->conditions.items[i]);
     }
     for (size_t i = 0; i < body->user_objects.count; i++) {
         sim_user_object_release(body->user_objects.items[i], 1);
     }
     list_free(&body->nodes);
+    list_free(&body->roots);
+    list_free(&body->conditions);
     list_free(&body->user_objects);
     free(body);
 }
@@ -89,26 +98,11 @@ sim_status_t sim_graph_destroy(void *graph) {
         return SIM_INVALID_VALUE;
     }
     handle_close(graph);
+    body->has_graph = false;
     body_release(body);
     sim.live.graphs--;
     return SIM_OK;
 }
-
-sim_status_t sim_graph_nodes(void *graph, void **nodes, size_t *count) {
-    const body_t *body = handle_object(GRAPH, graph);
-    if (!body || !count || (nodes && !*count)) {
-        return SIM_INVALID_VALUE;
-    }
-    for (size_t i = 0; nodes && i < *count; i++) {
-        nodes[i] = i < body->nodes.count ? body->nodes.items[i] : NULL;
-    }
-    *count = nodes && *count < body->nodes.count ? *count : body->nodes.count;
-    return SIM_OK;
-}
-
-sim_work_kind_t sim_node_kind(const void *node) { return ((const node_t *)node)->work.kind; }
-
-const sim_copy_t *sim_node_copy(const void *node) { return &((const node_t *)node)->work.copy; }
 
 static size_t index_of(const list_t *nodes, size_t i) {
     return ((const node_t *)nodes->items[i])->index;
@@ -137,11 +131,15 @@ sim_status_t sim_instantiate(void **handle, void *graph) {
     if (!handle || !body) {
         return SIM_INVALID_VALUE;
     }
+    if (body_has_loop(body) && (body->executables || !loops_are_valid(body))) {
+        return SIM_NOT_SUPPORTED;
+    }
     if (sim.live.execs >= sim.graph_cap) {
         return SIM_OUT_OF_MEMORY;
     }
     exec_t *exec = sim_new(sizeof *exec);
-    *exec = (exec_t){.body = body_retain(body), .device = sim_current()};
+    *exec = (exec_t){.body = body_retain(body), .origin = body, .device = sim_current()};
+    body->executables++;
     *handle = handle_open(EXEC, exec);
     sim.last_graph = shape_of(body);
     sim.live.execs++;
@@ -183,6 +181,10 @@ sim_status_t sim_exec_update(void *handle, void *graph, int *result) {
     }
     body_t *old = exec->body;
     exec->body = body_retain(body);
+    old->executables--;
+    body->executables++;
+    free(exec->patched);
+    exec->patched = NULL;
     sim.last_graph = shape_of(body);
     body_release(old);
     return SIM_OK;
@@ -204,25 +206,35 @@ sim_status_t sim_exec_upload(void *handle, void *stream_handle) {
     return find_launch(handle, stream_handle, &exec, &stream);
 }
 
-sim_status_t sim_exec_launch(void *handle, void *stream_handle) {
-    static const work_t marker = {.kind = SIM_MARKER};
-    static list_t ops, after;
-    exec_t *exec = NULL;
-    stream_t *stream = NULL;
-    SIM_TRY(find_launch(handle, stream_handle, &exec, &stream));
-    op_t *start = stream_queue(stream, &marker, exec->last_launch);
-    ops.count = 0;
-    for (size_t i = 0; i < exec->body->nodes.count; i++) {
-        const node_t *node = exec->body->nodes.items[i];
+static const work_t marker = {.kind = SIM_MARKER};
+
+op_t *body_queue(const body_t *body, const work_t *patched, op_t *start) {
+    op_t **ops = sim_new((body->nodes.count + 1) * sizeof(op_t *));
+    list_t after = {0};
+    for (size_t i = 0; i < body->nodes.count; i++) {
+        const node_t *node = body->nodes.items[i];
         after.count = 0;
         list_push(&after, start);
         for (size_t k = 0; k < node->after.count; k++) {
-            list_push(&after, ops.items[index_of(&node->after, k)]);
+            list_push(&after, ops[index_of(&node->after, k)]);
         }
-        list_push(&ops, op_queue(&node->work, node->device, (op_t **)after.items, after.count));
+        const work_t *work = patched ? &patched[i] : &node->work;
+        op_t *op = op_queue(work, node->device, (op_t **)after.items, after.count);
+        ops[i] = work->kind == SIM_CHILD ? body_queue(work->nested.body, NULL, op) : op;
     }
-    list_push(&ops, start);
-    op_t *end = op_queue(&marker, exec->device, (op_t **)ops.items, ops.count);
+    ops[body->nodes.count] = start;
+    op_t *end = op_queue(&marker, start->device, ops, body->nodes.count + 1);
+    free(ops);
+    list_free(&after);
+    return end;
+}
+
+sim_status_t sim_exec_launch(void *handle, void *stream_handle) {
+    exec_t *exec = NULL;
+    stream_t *stream = NULL;
+    SIM_TRY(find_launch(handle, stream_handle, &exec, &stream));
+    op_t *end =
+        body_queue(exec->body, exec->patched, stream_queue(stream, &marker, exec->last_launch));
     end->body = body_retain(exec->body);
     op_set(&stream->tail, end);
     op_set(&exec->last_launch, end);
@@ -236,7 +248,9 @@ sim_status_t sim_exec_destroy(void *handle) {
     }
     handle_close(handle);
     op_set(&exec->last_launch, NULL);
+    exec->body->executables--;
     body_release(exec->body);
+    free(exec->patched);
     free(exec);
     sim.live.execs--;
     return SIM_OK;

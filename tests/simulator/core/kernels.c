@@ -9,7 +9,7 @@ struct builtin {
     size_t param_count;
     struct {
         size_t offset, size;
-    } params[5];
+    } params[MAX_PARAMS];
 };
 
 static bool kernel_may_touch(const op_t *op, const void *ptr, size_t size) {
@@ -21,7 +21,8 @@ static bool axpb_u32(op_t *op) {
     sim_axpb_args_t args;
     uint32_t values[1024];
     memcpy(&args, op->work.kernel.args, sizeof args);
-    size_t count = args.count < op->work.kernel.threads ? args.count : op->work.kernel.threads;
+    size_t threads = (size_t)op->work.kernel.grid[0] * op->work.kernel.block[0]; /* by x alone */
+    size_t count = args.count < threads ? args.count : threads;
     if (!kernel_may_touch(op, args.dst, 4 * count) || !kernel_may_touch(op, args.src, 4 * count) ||
         ((uintptr_t)args.dst | (uintptr_t)args.src) % 4) {
         return false;
@@ -65,11 +66,47 @@ static bool copy_list(op_t *op) {
     return true;
 }
 
+typedef struct {
+    const uint32_t *flag;
+    uint32_t passes_left;
+} loop_state_t;
+
+static bool loop_arm(op_t *op) {
+    const uint64_t *args = op->work.kernel.args;
+    if (!kernel_may_touch(op, (void *)args[0], sizeof(loop_state_t))) {
+        return false;
+    }
+    memory_write(args[0], &args[1], sizeof(uint64_t) + sizeof(uint32_t));
+    return true;
+}
+
+static bool loop_decide(op_t *op) {
+    const uint64_t *args = op->work.kernel.args;
+    unsigned *condition = handle_object(CONDITION, (void *)args[1]);
+    loop_state_t state;
+    if (!condition || !kernel_may_touch(op, (void *)args[0], sizeof state)) {
+        return false;
+    }
+    memory_read(&state, args[0], sizeof state);
+    *condition = 0;
+    if (state.passes_left) {
+        if (!kernel_may_touch(op, state.flag, sizeof *state.flag)) {
+            return false;
+        }
+        memory_read(condition, (uintptr_t)state.flag, sizeof *state.flag);
+    }
+    state.passes_left -= *condition != 0;
+    memory_write(args[0], &state, sizeof state);
+    return true;
+}
+
 static const builtin_t builtins[] = {
     {"axpb_u32", axpb_u32, 5, {{0, 8}, {8, 8}, {16, 4}, {20, 4}, {24, 4}}},
     {"spin_ns", spin_ns, 1, {{0, 8}}},
     {"empty", empty, 0, {{0, 0}}},
     {"infinirt_copy_list", copy_list, 2, {{0, 8}, {8, 4}}},
+    {"infinirt_loop_arm", loop_arm, 3, {{0, 8}, {8, 8}, {16, 4}}},
+    {"infinirt_loop_decide", loop_decide, 2, {{0, 8}, {8, 8}}},
 };
 enum { BUILTIN_COUNT = sizeof builtins / sizeof *builtins };
 
@@ -83,7 +120,23 @@ typedef struct {
 
 typedef struct {
     function_t functions[BUILTIN_COUNT];
+    char global_name[64];
+    void *global;
+    size_t global_size;
 } module_t;
+
+/* A module may have one variable: ".b8 NAME[SIZE]" in the global space. */
+static void add_global(module_t *module, const char *image) {
+    const char *declared = strstr(image, ".global .align");
+    const char *name = declared ? strstr(declared, ".b8 ") : NULL;
+    if (name) {
+        name += strlen(".b8 ");
+        int length = (int)strcspn(name, "[");
+        snprintf(module->global_name, sizeof module->global_name, "%.*s", length, name);
+        module->global_size = name[length] ? strtoul(name + length + 1, NULL, 0) : 0;
+        module->global = module->global_size ? memory_add_global(module->global_size) : NULL;
+    }
+}
 
 static bool has_entry(const char *image, const char *name) {
     size_t length = strlen(name);
@@ -106,7 +159,9 @@ sim_status_t sim_module_load(void **handle, const void *image) {
     if (!strstr(image, ".entry")) {
         return SIM_INVALID_IMAGE;
     }
+    SIM_TRY(sim_traits.module_calls_wait ? device_wait_implicitly(sim_current()) : SIM_OK);
     module_t *module = sim_new(sizeof *module);
+    add_global(module, image);
     for (size_t i = 0; i < BUILTIN_COUNT; i++) {
         function_t *function = &module->functions[i];
         if (has_entry(image, builtins[i].name)) {
@@ -121,7 +176,7 @@ sim_status_t sim_module_load(void **handle, const void *image) {
 
 sim_status_t sim_module_unload(void *handle) {
     sim_status_t fault =
-        sim_traits.unloading_waits ? device_wait_implicitly(sim_current()) : SIM_OK;
+        sim_traits.module_calls_wait ? device_wait_implicitly(sim_current()) : SIM_OK;
     module_t *module = handle_object(MODULE, handle);
     if (!module) {
         return SIM_INVALID_HANDLE;
@@ -130,6 +185,9 @@ sim_status_t sim_module_unload(void *handle) {
         if (module->functions[i].handle) {
             handle_close(module->functions[i].handle);
         }
+    }
+    if (module->global) {
+        memory_remove_global(module->global);
     }
     handle_close(handle);
     free(module);
@@ -148,6 +206,16 @@ sim_status_t sim_module_function(void **function, void *handle, const char *name
         }
     }
     return SIM_NOT_FOUND;
+}
+
+sim_status_t sim_module_global(void **ptr, size_t *size, void *handle, const char *name) {
+    const module_t *module = handle_object(MODULE, handle);
+    if (!module || !module->global || strcmp(name, module->global_name) != 0) {
+        return module ? SIM_NOT_FOUND : SIM_INVALID_HANDLE;
+    }
+    (void)SIM_PUT(ptr, module->global);
+    (void)SIM_PUT(size, module->global_size);
+    return SIM_OK;
 }
 
 static sim_status_t function_find(void *handle, function_t **function) {
@@ -189,25 +257,28 @@ static sim_status_t read_extra(sim_launch_t *launch, void **extra, uintptr_t end
     return SIM_OK;
 }
 
+/* Arguments are kept from the first one on, which need not be at offset 0. */
+static void *argument(void *args, const builtin_t *builtin, size_t index) {
+    return (char *)args + builtin->params[index].offset - builtin->params[0].offset;
+}
+
 static sim_status_t copy_arguments(void *args, const builtin_t *builtin,
                                    const sim_launch_t *launch) {
     size_t count = builtin->param_count;
     size_t size = count ? builtin->params[count - 1].offset + builtin->params[count - 1].size : 0;
-    if (launch->params) {
-        for (size_t i = 0; i < count; i++) {
-            memcpy((char *)args + builtin->params[i].offset, launch->params[i],
-                   builtin->params[i].size);
+    if (!launch->params) {
+        if (launch->packed_size > (sim_traits.exact_args_size ? size : (size + 7) / 8 * 8)) {
+            return SIM_LAUNCH_OUT_OF_RESOURCES;
         }
-        return SIM_OK;
+        if (size && (!launch->packed || launch->packed_size < size)) {
+            return SIM_INVALID_VALUE;
+        }
     }
-    if (launch->packed_size > (sim_traits.exact_args_size ? size : (size + 7) / 8 * 8)) {
-        return SIM_LAUNCH_OUT_OF_RESOURCES;
-    }
-    if (size && (!launch->packed || launch->packed_size < size)) {
-        return SIM_INVALID_VALUE;
-    }
-    if (size) {
-        memcpy(args, launch->packed, size);
+    for (size_t i = 0; size && i < count; i++) {
+        const void *from = launch->params
+                               ? launch->params[i]
+                               : (const char *)launch->packed + builtin->params[i].offset;
+        memcpy(argument(args, builtin, i), from, builtin->params[i].size);
     }
     return SIM_OK;
 }
@@ -222,24 +293,50 @@ static bool fits_device(const sim_launch_t *launch) {
     return launch->block[0] * launch->block[1] * launch->block[2] <= SIM_MAX_THREADS;
 }
 
-sim_status_t sim_launch(void *handle, sim_launch_t launch, void **extra, uintptr_t end,
-                        void *stream_handle) {
+sim_status_t kernel_describe(work_t *work, void *handle, const sim_launch_t *launch, int device) {
     function_t *function = NULL;
-    stream_t *stream = NULL;
     SIM_TRY(function_find(handle, &function));
-    SIM_TRY(stream_use(stream_handle, &stream));
-    if (function->device != stream->info.device || function->device != sim_current()) {
+    if (function->device != device || function->device != sim_current()) {
         return SIM_INVALID_HANDLE;
     }
-    if (!fits_device(&launch) || launch.shared_bytes > function->shared_limit) {
+    if (!fits_device(launch) || launch->shared_bytes > function->shared_limit) {
         return SIM_INVALID_VALUE;
     }
-    uint64_t threads = (uint64_t)launch.grid[0] * launch.block[0]; /* kernels index by x alone */
-    work_t work = {SIM_KERNEL,
-                   .kernel = {function->builtin, handle, function->serial, threads, {0}}};
+    *work = (work_t){SIM_KERNEL, .kernel = {function->builtin, handle, function->serial,
+                                            .shared_bytes = launch->shared_bytes,
+                                            .attributes = launch->attributes}};
+    memcpy(work->kernel.grid, launch->grid, sizeof launch->grid);
+    memcpy(work->kernel.block, launch->block, sizeof launch->block);
+    return copy_arguments(work->kernel.args, function->builtin, launch);
+}
+
+sim_status_t sim_launch(void *handle, sim_launch_t launch, void **extra, uintptr_t end,
+                        void *stream_handle) {
+    stream_t *stream = NULL;
+    work_t work;
+    SIM_TRY(stream_use(stream_handle, &stream));
     SIM_TRY(read_extra(&launch, extra, end));
-    SIM_TRY(copy_arguments(work.kernel.args, function->builtin, &launch));
+    SIM_TRY(kernel_describe(&work, handle, &launch, stream->info.device));
     stream_submit(stream, &work);
+    return SIM_OK;
+}
+
+sim_status_t sim_node_kernel(void *node, void **function, sim_launch_t *launch) {
+    if (!node || sim_node_kind(node) != SIM_KERNEL) {
+        return SIM_INVALID_VALUE;
+    }
+    node_t *self = node;
+    work_t *work = &self->work;
+    const builtin_t *builtin = work->kernel.builtin;
+    for (size_t i = 0; i < builtin->param_count; i++) {
+        self->params[i] = argument(work->kernel.args, builtin, i);
+    }
+    *function = work->kernel.function;
+    *launch = (sim_launch_t){.shared_bytes = work->kernel.shared_bytes,
+                             .params = self->params,
+                             .attributes = work->kernel.attributes};
+    memcpy(launch->grid, work->kernel.grid, sizeof launch->grid);
+    memcpy(launch->block, work->kernel.block, sizeof launch->block);
     return SIM_OK;
 }
 

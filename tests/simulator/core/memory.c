@@ -12,9 +12,10 @@ typedef struct {
     unsigned references;
     size_t size;
     unsigned char **pages;
+    bool uncounted;
 } physical_t;
 
-typedef enum { ALLOCATED, MAPPED, HOST_ALLOCATED, REGISTERED, RESERVED } origin_t;
+typedef enum { ALLOCATED, MAPPED, HOST_ALLOCATED, REGISTERED, RESERVED, VARIABLE } origin_t;
 
 typedef struct {
     uintptr_t base;
@@ -72,7 +73,7 @@ static size_t free_bytes_of(int device) {
 
 static physical_t *physical_new(size_t size, int device) {
     physical_t *physical = sim_new(sizeof *physical);
-    *physical = (physical_t){device, 1, size, NULL};
+    *physical = (physical_t){device, 1, .size = size};
     sim.devices[device].used_bytes += size;
     sim.live.device_bytes += size;
     sim.live.allocations++;
@@ -88,9 +89,11 @@ static void physical_release(physical_t *physical) {
     for (size_t i = 0; physical->pages && i < page_count(physical); i++) {
         free(physical->pages[i]);
     }
-    sim.devices[physical->device].used_bytes -= physical->size;
-    sim.live.device_bytes -= physical->size;
-    sim.live.allocations--;
+    if (!physical->uncounted) {
+        sim.devices[physical->device].used_bytes -= physical->size;
+        sim.live.device_bytes -= physical->size;
+        sim.live.allocations--;
+    }
     free(physical->pages);
     free(physical);
 }
@@ -160,11 +163,29 @@ void memory_release(uintptr_t address) {
     }
 }
 
+void *memory_add_global(size_t size) {
+    void *ptr = reserve_addresses(size);
+    if (!ptr) {
+        abort();
+    }
+    physical_t *physical = sim_new(sizeof *physical);
+    *physical = (physical_t){sim_current(), .size = size, .references = 1, .uncounted = true};
+    region_add(&regions,
+               (region_t){(uintptr_t)ptr, size, VARIABLE, physical->device, .physical = physical});
+    return ptr;
+}
+
+void memory_remove_global(void *ptr) {
+    region_t *region = region_from((uintptr_t)ptr, VARIABLE);
+    munmap(ptr, region->size);
+    region_remove(&regions, region);
+}
+
 /* Finds a block that is about to be freed, once its device is idle. The block goes even if the wait
  * finds a fault. */
 static sim_status_t settle(void *ptr, origin_t origin, region_t **region) {
     *region = region_from((uintptr_t)ptr, origin);
-    bool waits = *region && (origin != REGISTERED || sim_traits.unloading_waits);
+    bool waits = *region && (origin != REGISTERED || sim_traits.unpinning_waits);
     sim_status_t fault = waits ? device_wait_implicitly((*region)->device) : SIM_OK;
     *region = region_from((uintptr_t)ptr, origin); /* the wait released the lock */
     return *region ? fault : SIM_INVALID_VALUE;

@@ -82,6 +82,17 @@ static void want(op_t *target) {
     }
 }
 
+void op_hand_over(op_t *op, op_t *successor) {
+    for (edge_t *edge = op->waiters; edge; edge = edge->next) {
+        edge->from = successor;
+        successor->references++;
+        op->references--;
+    }
+    successor->waiters = op->waiters;
+    op->waiters = NULL;
+    want(successor);
+}
+
 static void follow(op_t *op, const op_t *earlier) {
     if (op->time < earlier->time) {
         op->time = earlier->time;
@@ -120,6 +131,9 @@ static bool execute(op_t *op) {
         return fill_run(&op->work.copy);
     case SIM_KERNEL:
         return kernel_run(op);
+    case SIM_LOOP:
+        loop_run(op);
+        return true;
     case SIM_FREE:
         memory_release(op->work.copy.dst);
         return true;

@@ -24,7 +24,8 @@ typedef struct {
     bool pageable_blocks;     /* an asynchronous copy of pageable memory waits */
     bool exact_args_size;     /* packed kernel arguments may not have padding at their end */
     bool captures_per_device; /* a device synchronisation breaks only that device's captures */
-    bool unloading_waits;     /* unloading a module and unpinning memory wait, as frees do */
+    bool module_calls_wait;   /* loading and unloading wait for the device, as frees do */
+    bool unpinning_waits;     /* so does unregistering host memory */
     size_t alignment;
 } sim_traits_t;
 
@@ -167,15 +168,23 @@ sim_status_t sim_fill_async(void *ptr, int value, size_t size, void *stream_hand
 
 /* Kernels. */
 typedef struct {
+    unsigned cluster[3];
+    bool cooperative;
+    bool dependent; /* may start before the kernels that it follows have ended */
+} sim_attributes_t;
+
+typedef struct {
     unsigned grid[3], block[3], shared_bytes;
     void **params;      /* either one pointer for each parameter, */
     const void *packed; /* or all of them as a struct */
     size_t packed_size;
+    sim_attributes_t attributes;
 } sim_launch_t;
 
 sim_status_t sim_module_load(void **module_handle, const void *image);
 sim_status_t sim_module_unload(void *module_handle);
 sim_status_t sim_module_function(void **function, void *module_handle, const char *name);
+sim_status_t sim_module_global(void **ptr, size_t *size, void *module_handle, const char *name);
 sim_status_t sim_function_param(void *function_handle, size_t index, size_t *offset, size_t *size);
 sim_status_t sim_function_allow_shared(void *function_handle, int bytes);
 /* `extra` is CUDA's list of markers and values, which ends with the marker `end`. */
@@ -183,7 +192,16 @@ sim_status_t sim_launch(void *function_handle, sim_launch_t launch, void **extra
                         void *stream);
 
 /* Capture and graphs; modes and states have CUDA's numbers. */
-typedef enum { SIM_MARKER, SIM_COPY, SIM_FILL, SIM_KERNEL, SIM_HOST, SIM_FREE } sim_work_kind_t;
+typedef enum {
+    SIM_MARKER,
+    SIM_COPY,
+    SIM_FILL,
+    SIM_KERNEL,
+    SIM_HOST,
+    SIM_FREE,
+    SIM_CHILD,
+    SIM_LOOP
+} sim_work_kind_t;
 typedef enum {
     SIM_UPDATED,
     SIM_UPDATE_REFUSED,
@@ -195,17 +213,45 @@ typedef enum {
 sim_status_t sim_capture_begin(void *stream_handle, int mode);
 sim_status_t sim_capture_end(void *stream_handle, void **graph);
 sim_status_t sim_capture_info(void *stream_handle, int *state, uint64_t *id, void **graph);
+/* The nodes that the stream's next one will follow. */
+sim_status_t sim_capture_frontier(void *stream_handle, void *const **nodes, size_t *count);
 sim_status_t sim_exchange_capture_mode(int *mode);
 
 sim_status_t sim_graph_destroy(void *graph);
-sim_status_t sim_graph_nodes(void *graph, void **nodes, size_t *count);
-sim_work_kind_t sim_node_kind(const void *node);
-const sim_copy_t *sim_node_copy(const void *node);
 sim_status_t sim_instantiate(void **exec_handle, void *graph);
 sim_status_t sim_exec_update(void *exec_handle, void *graph, int *result); /* a sim_update_t */
 sim_status_t sim_exec_upload(void *exec_handle, void *stream);
 sim_status_t sim_exec_launch(void *exec_handle, void *stream);
 sim_status_t sim_exec_destroy(void *exec_handle);
+
+/* Nodes. A listing counts them if `nodes` is NULL, and otherwise gives at most `*count`. */
+sim_status_t sim_graph_nodes(void *graph, void **nodes, size_t *count);
+sim_status_t sim_graph_roots(void *graph, void **nodes, size_t *count);
+sim_status_t sim_node_neighbours(const void *node, bool later, void **nodes, size_t *count);
+bool sim_edge_is_early(const void *from, const void *to); /* `to` was a dependent launch */
+sim_work_kind_t sim_node_kind(const void *node);
+const sim_copy_t *sim_node_copy(const void *node); /* a fill has its value in `src` */
+sim_status_t sim_node_kernel(void *node, void **function, sim_launch_t *launch);
+sim_status_t sim_node_host(const void *node, void (**fn)(void *), void **user);
+
+/* These change later launches of the executable. `node` is of the graph that it was made from. */
+sim_status_t sim_exec_set_kernel(void *exec, void *node, void *function, sim_launch_t launch);
+sim_status_t sim_exec_set_copy(void *exec, void *node, sim_copy_t copy);
+sim_status_t sim_exec_set_fill(void *exec, void *node, void *ptr, int value, size_t size);
+sim_status_t sim_exec_set_host(void *exec, void *node, void (*fn)(void *), void *user);
+
+/* Graphs that are built by hand. `loop_body` is set to a place that holds the loop's own graph. */
+typedef struct {
+    void **node, *graph;
+    void *const *after;
+    size_t after_count;
+} sim_place_t;
+
+sim_status_t sim_graph_create(void **graph);
+sim_status_t sim_condition_create(void **condition, void *graph);
+sim_status_t sim_add_kernel(sim_place_t place, void *function, sim_launch_t launch);
+sim_status_t sim_add_child(sim_place_t place, void *child);
+sim_status_t sim_add_loop(sim_place_t place, void *condition, void ***loop_body);
 
 sim_status_t sim_user_object_create(void **object_handle, void (*destroy)(void *), void *user,
                                     unsigned references);

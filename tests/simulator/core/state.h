@@ -31,6 +31,7 @@ typedef enum {
     EXEC,
     USER_OBJECT,
     PHYSICAL,
+    CONDITION,
     HANDLE_KINDS
 } handle_kind_t;
 
@@ -41,6 +42,8 @@ void handle_close(void *handle);
 
 /* One piece of work, in a stream or in a graph. */
 typedef struct builtin builtin_t;
+typedef struct body body_t;
+enum { MAX_PARAMS = 5 };
 typedef struct {
     sim_work_kind_t kind;
     union {
@@ -48,8 +51,14 @@ typedef struct {
         struct {
             const builtin_t *builtin;
             void *function;
-            uint64_t serial, threads, args[4];
+            uint64_t serial, args[18];
+            unsigned grid[3], block[3], shared_bytes;
+            sim_attributes_t attributes;
         } kernel;
+        struct {
+            body_t *body;
+            void *graph, *condition; /* of a loop */
+        } nested;
         struct {
             void (*fn)(void *);
             void (*callback)(void *, int, void *);
@@ -60,7 +69,6 @@ typedef struct {
 
 /* schedule.c: queued work, as one graph of dependencies. */
 enum { NO_DEVICE = -1 };
-typedef struct body body_t;
 typedef struct op op_t;
 typedef struct edge {
     op_t *from, *to;
@@ -87,6 +95,8 @@ op_t *op_queue(const work_t *work, int device, op_t *const *after, size_t count)
 void op_set(op_t **slot, op_t *op);
 bool op_pending(const op_t *op);
 op_t *op_writing_pageable(uintptr_t address, size_t size); /* the last pending one, or NULL */
+/* Whatever waits for `op`, which is running, waits for `successor` instead. */
+void op_hand_over(op_t *op, op_t *successor);
 void op_start_callback(op_t *op);
 /* These give the device's fault. Waiting releases the lock. */
 sim_status_t op_wait(op_t *op, int device);
@@ -120,16 +130,38 @@ typedef struct {
     work_t work;
     int device;
     size_t index;
-    list_t after;
+    body_t *body;
+    list_t after, before;     /* the nodes that it follows, and those that follow it */
+    void *params[MAX_PARAMS]; /* for sim_node_kernel */
 } node_t;
 
 struct body {
-    unsigned references;
-    list_t nodes, user_objects;
+    unsigned references, executables;
+    bool has_graph;
+    list_t nodes, roots, user_objects, conditions;
 };
 
+typedef struct {
+    body_t *body;
+    const body_t *origin; /* the one that it was made from; only compared */
+    work_t *patched;      /* NULL, or each node's work in place of the body's */
+    int device;
+    op_t *last_launch;
+} exec_t;
+
 void *graph_create(void);
+body_t *body_retain(body_t *body);
 void body_release(body_t *body);
+/* Queues the nodes after `start`, and returns an op that follows them all. */
+op_t *body_queue(const body_t *body, const work_t *patched, op_t *start);
+
+/* nodes.c. The node takes `after`. */
+node_t *node_add(body_t *body, const work_t *work, int device, list_t after);
+
+/* loops.c. A condition's handle leads to its value, an unsigned. */
+bool body_has_loop(const body_t *body);
+bool loops_are_valid(const body_t *body);
+void loop_run(op_t *op);
 
 /* capture.c */
 struct capture {
@@ -158,11 +190,17 @@ void memory_read(void *to, uintptr_t address, size_t size);
 void memory_write(uintptr_t address, const void *from, size_t size);
 void memory_copy(uintptr_t dst, uintptr_t src, size_t size);
 void memory_release(uintptr_t address);
+/* A module's variable, which counts as no allocation. */
+void *memory_add_global(size_t size);
+void memory_remove_global(void *ptr);
 
 /* copies.c and kernels.c: false is a fault. */
 bool copy_run(const sim_copy_t *copy);
 bool fill_run(const sim_copy_t *fill);
 bool kernel_run(op_t *op);
+sim_status_t copy_describe(work_t *work, sim_copy_t copy);
+sim_status_t fill_describe(work_t *work, void *ptr, int value, size_t size);
+sim_status_t kernel_describe(work_t *work, void *handle, const sim_launch_t *launch, int device);
 
 /* calls.c */
 typedef struct {

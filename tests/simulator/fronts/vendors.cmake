@@ -91,7 +91,7 @@ if(NOT INFINIRT_CUDA_INCLUDE_DIR)
 endif()
 
 simulator_objects(simulator_driver_calls fronts/nvidia/devices.c fronts/nvidia/memory.c
-                  fronts/nvidia/streams.c fronts/nvidia/graphs.c)
+                  fronts/nvidia/streams.c fronts/nvidia/graphs.c fronts/nvidia/nodes.c)
 target_include_directories(simulator_driver_calls SYSTEM PRIVATE ${INFINIRT_CUDA_INCLUDE_DIR})
 set(driver OBJECTS simulator_driver_calls)
 

@@ -4,7 +4,8 @@
 const sim_traits_t sim_traits = {.needs_init = true,
                                  .exact_args_size = true,
                                  .captures_per_device = true,
-                                 .unloading_waits = true,
+                                 .module_calls_wait = true,
+                                 .unpinning_waits = true,
                                  .alignment = 256};
 
 #define CUDA_ERROR_OK CUDA_SUCCESS

@@ -3,6 +3,8 @@
 #ifndef TESTS_SIMULATOR_NVIDIA_FRONT_H
 #define TESTS_SIMULATOR_NVIDIA_FRONT_H
 
+#include <string.h>
+
 #pragma GCC visibility push(default)
 #include <cuda.h>
 #pragma GCC visibility pop

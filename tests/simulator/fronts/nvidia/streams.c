@@ -40,15 +40,26 @@ static sim_status_t function_attribute(int *value, CUfunction_attribute attribut
 
 static sim_status_t launch(const CUlaunchConfig *config, CUfunction f, void **params,
                            void **extra) {
-    for (unsigned i = 0; i < config->numAttrs; i++) {
-        if (config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
-            return SIM_NOT_SUPPORTED;
-        }
-    }
     sim_launch_t shape = {{config->gridDimX, config->gridDimY, config->gridDimZ},
                           {config->blockDimX, config->blockDimY, config->blockDimZ},
                           config->sharedMemBytes,
                           .params = params};
+    for (unsigned i = 0; i < config->numAttrs; i++) {
+        const CUlaunchAttributeValue *value = &config->attrs[i].value;
+        switch (config->attrs[i].id) {
+        case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+            shape.attributes.dependent = value->programmaticStreamSerializationAllowed;
+            break;
+        case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
+            shape.attributes.cooperative = value->cooperative;
+            break;
+        case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+            memcpy(shape.attributes.cluster, &value->clusterDim, sizeof value->clusterDim);
+            break;
+        default:
+            return SIM_NOT_SUPPORTED;
+        }
+    }
     return sim_launch(f, shape, extra, CU_LAUNCH_PARAM_END_AS_INT, config->hStream);
 }
 
@@ -84,6 +95,8 @@ CALL(cuModuleLoadDataEx,
 CALL(cuModuleUnload, (CUmodule hmod), WAITS | SIM_RELEASES, sim_module_unload(hmod))
 CALL(cuModuleGetFunction, (CUfunction *hfunc, CUmodule hmod, const char *name), SIM_CONTEXT,
      sim_module_function((void **)hfunc, hmod, name))
+CALL(cuModuleGetGlobal, (CUdeviceptr *dptr, size_t *bytes, CUmodule hmod, const char *name),
+     SIM_CONTEXT, sim_module_global((void **)dptr, bytes, hmod, name))
 CALL(cuFuncGetParamInfo,
      (CUfunction func, size_t paramIndex, size_t *paramOffset, size_t *paramSize), SIM_CONTEXT,
      sim_function_param(func, paramIndex, paramOffset, paramSize))
