@@ -91,13 +91,13 @@ TEST(loops_are_limited_and_their_room_comes_back) {
 
 TEST(a_wrong_result_withdraws_only_its_capability) {
     void *opened;
-    assert_int_equal(open_device(0, &opened) & TESTED, TESTED);
+    assert_int_equal(open_again(0, &opened) & TESTED, TESTED);
     sim->set_quirks(SIM_QUIRK_LOST_PATCHES);
-    assert_int_equal(open_device(0, &opened) & TESTED, INFINIRT_CAP_GRAPH_LOOPS);
+    assert_int_equal(open_again(0, &opened) & TESTED, INFINIRT_CAP_GRAPH_LOOPS);
     sim->set_quirks(SIM_QUIRK_SINGLE_PASS_LOOPS);
-    assert_int_equal(open_device(0, &opened) & TESTED, INFINIRT_CAP_GRAPH_PATCH);
+    assert_int_equal(open_again(0, &opened) & TESTED, INFINIRT_CAP_GRAPH_PATCH);
     sim->set_quirks(SIM_QUIRK_EAGER_CAPTURE);
-    assert_int_equal(open_device(0, &opened) & TESTED, 0);
+    assert_int_equal(open_again(0, &opened) & TESTED, 0);
 }
 
 TEST(opening_spares_captures_and_leaves_nothing_behind_whichever_call_fails) {

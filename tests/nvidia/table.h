@@ -14,7 +14,7 @@ static CUfunction axpb_kernel;
 #define SLOT(name, ...) assert_int_equal(TRY_SLOT(name, __VA_ARGS__), INFINI_STATUS_SUCCESS)
 
 /* Opens the device again, and gives its capabilities. */
-static inline uint64_t open_device(int index, void **opened) {
+static inline uint64_t open_again(int index, void **opened) {
     infinirtDeviceProperties_t properties = {0};
     plugin = open_plugin("nvidia");
     assert_ok(plugin->describe(index, &properties));
@@ -24,7 +24,7 @@ static inline uint64_t open_device(int index, void **opened) {
 
 static inline int start_table(void **state) {
     start_afresh(state);
-    open_device(0, &device);
+    open_again(0, &device);
     stream = new_stream(CU_STREAM_NON_BLOCKING);
     axpb_kernel = new_function("axpb_u32");
     sim->reset();

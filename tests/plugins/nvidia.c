@@ -96,7 +96,7 @@ static void *device;
 
 #define SLOT(name, ...) assert_int_equal(plugin->name(device, __VA_ARGS__), INFINI_STATUS_SUCCESS)
 
-static void open_device(void) {
+static void open_again(void) {
     infinirtDeviceProperties_t properties = {0};
     plugin = open_plugin(front);
     assert_int_equal(plugin->open(0, &properties, &device), INFINI_STATUS_SUCCESS);
@@ -105,7 +105,7 @@ static void open_device(void) {
 
 static void start_plugin(void) {
     start();
-    open_device();
+    open_again();
 }
 
 static bool captured_copy_is_pageable(void *host, infinirtMemcpyKind_t kind) {
@@ -175,7 +175,7 @@ TEST(without_the_drivers_compiler_a_list_is_copied_one_by_one) {
     enum { JIT_COMPILER_NOT_FOUND = 221 };
     start();
     sim->fail_call("cuModuleLoadDataEx", 1, (sim_status_t)JIT_COMPILER_NOT_FOUND);
-    open_device();
+    open_again();
     copy_two_words_by_list();
     assert_int_equal(sim->calls("cuLaunchKernel"), 0);
 }
