@@ -67,6 +67,13 @@ else()
   message(STATUS "PoCL or OpenCL's headers are missing: the OpenCL plugin is tested on a mock only")
 endif()
 
+set(INFINIRT_OTHER_OPENCL_ICD "" CACHE FILEPATH "The .icd file of a second OpenCL driver")
+if(INFINIRT_OTHER_OPENCL_ICD)
+  add_test(NAME conformance_opencl_other COMMAND infinirt_tool check opencl)
+  set_tests_properties(conformance_opencl_other PROPERTIES TIMEOUT 300 ENVIRONMENT
+                       "INFINI_RT_DEVICES=cpu,opencl;OCL_ICD_VENDORS=${INFINIRT_OTHER_OPENCL_ICD}")
+endif()
+
 if(PTXAS)
   add_test(NAME conformance_ptx COMMAND ${PTXAS} --warning-as-error --gpu-name sm_75
            ${PROJECT_SOURCE_DIR}/tools/conformance/kernels.ptx --output-file kernels.cubin)

@@ -240,6 +240,14 @@ static const binding calls[] = {
     THROUGH(Launch, "rtLaunchKernelWithHostArgs", launch),
 };
 
+static const symbol other_calls[] = {
+    {"Init", &native.init, OPTIONAL},
+    {"GetRecentErrMsg", &native.recent_message, OPTIONAL},
+    {"rtGetSocName", &native.chip_name, OPTIONAL},
+    {"rtGetDeviceInfo", &native.device_info, OPTIONAL},
+    {"rtMemGetAddressRange", &native.address_range, OPTIONAL},
+};
+
 static infiniStatus_t status_of(const char *call UNUSED, int code) {
     switch (code) {
     case NO_HOST_MEMORY:
@@ -290,16 +298,10 @@ static void describe(int index, infinirtDeviceProperties_t *properties) {
 }
 
 static bool accept_runtime(library *runtime) {
-    static const symbol others[] = {
-        {"Init", &native.init, OPTIONAL},
-        {"GetRecentErrMsg", &native.recent_message, OPTIONAL},
-        {"rtGetSocName", &native.chip_name, OPTIONAL},
-        {"rtGetDeviceInfo", &native.device_info, OPTIONAL},
-        {"rtMemGetAddressRange", &native.address_range, OPTIONAL},
-    };
     adapter_unbind();
     adapter_bind(runtime->handle, "acl", calls, COUNT_OF(calls));
-    return adapter_has_required(runtime) && symbols_bind(runtime, "acl", others, COUNT_OF(others));
+    return adapter_has_required(runtime) &&
+           symbols_bind(runtime, "acl", other_calls, COUNT_OF(other_calls));
 }
 
 static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {

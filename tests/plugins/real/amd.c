@@ -13,7 +13,9 @@ UNUSED static void declarations_agree(void) {
 #define hipMallocHost hipHostMalloc
 #define hipFreeHost hipHostFree
     RUNTIME_CALLS(SAME_SHAPE)
-    (void)(__typeof__(api.GraphExecUpdate))hipGraphExecUpdate;
+    (void)(__typeof__(api.StreamGetCaptureInfo))hipStreamGetCaptureInfo_v2;
+    SAME_SHAPE(, PointerGetAttribute, (void *, int, const void *))
+    SAME_SHAPE(, MemGetAddressRange, (void **, size_t *, const void *))
     (void)(__typeof__(api.ModuleUnload))hipModuleUnload;
     (void)(__typeof__(api.ModuleGetFunction))hipModuleGetFunction;
     (void)(cuda_family_launcher)hipModuleLaunchKernel;
@@ -30,13 +32,20 @@ TEST(facts_are_the_headers) {
                                       ATTRIBUTE(hipDeviceAttributeComputeCapabilityMajor),
                                       ATTRIBUTE(hipDeviceAttributeComputeCapabilityMinor)});
     assert_ptr_equal(HIP_LAUNCH_PARAM_END, (uintptr_t)HIP_LIST_END);
+    assert_int_equal(HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, HIP_POINTER_PLACE);
+    assert_int_equal(HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL, HIP_POINTER_DEVICE);
 }
 
 TEST(the_library_exports_the_calls) {
     assert_exports("LaunchHostFunc", /* not in 5.2, which has StreamAddCallback */
-                   NAMES("HostMalloc", "HostFree", "StreamAddCallback", "GraphExecUpdate",
-                         "ModuleLoadData", "ModuleUnload", "ModuleGetFunction",
-                         "ModuleLaunchKernel", "GetErrorName", "GetErrorString"));
+                   NAMES("HostMalloc", "HostFree", "StreamAddCallback", "ModuleLoadData",
+                         "ModuleUnload", "ModuleGetFunction", "ModuleLaunchKernel", "GetErrorName",
+                         "GetErrorString", "RuntimeGetVersion", "StreamGetCaptureInfo_v2"));
+    if (getenv("RUNTIME_LIBRARY")) { /* HIP 6 */
+        assert_exports("", NAMES("StreamGetDevice", "PointerGetAttribute", "MemGetAddressRange",
+                                 "UserObjectCreate", "UserObjectRelease", "GraphRetainUserObject",
+                                 "GraphInstantiateWithFlags"));
+    }
 }
 
 TEST(no_device_is_reported_cleanly) { assert_no_device("amd", "hipGetDeviceCount: hipError"); }

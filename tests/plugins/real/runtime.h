@@ -43,7 +43,8 @@ static void assert_attributes(attribute_ids theirs) {
 static void assert_exports(const char *absent, const char *const *others) {
 #define NAME(need, name, parameters) #name,
     static const char *const listed[] = {RUNTIME_CALLS(NAME) NULL};
-    void *runtime = dlopen(RUNTIME_LIBRARY, RTLD_NOW), *address;
+    const char *other_release = getenv("RUNTIME_LIBRARY");
+    void *runtime = dlopen(other_release ? other_release : RUNTIME_LIBRARY, RTLD_NOW), *address;
     assert_non_null(runtime);
     for (int list = 0; list < 2; ++list) {
         FOR_EACH_NAME(name, list ? others : listed) {
