@@ -109,10 +109,10 @@ TEST(host_functions_are_kept_from_a_capture_that_they_would_break) {
 
 TEST(a_stream_tells_its_device) {
     const infinirtPlugin_t *plugin = open_plugin(front);
-    void *device = open_device(plugin, 1), *made;
+    void *device = open_plugin_device(plugin, 1), *made;
     int index = -1;
     assert_int_equal(plugin->stream_create(device, 0, 0, &made), 0);
-    open_device(plugin, 0);
+    open_plugin_device(plugin, 0);
     assert_int_equal(plugin->stream_device((void *)2, &index), 0);
     assert_int_equal(index, -1);
     assert_int_equal(plugin->stream_device(made, &index), 0);
@@ -121,7 +121,7 @@ TEST(a_stream_tells_its_device) {
 
 TEST(each_capture_has_its_own_number) {
     const infinirtPlugin_t *plugin = open_plugin(front);
-    void *device = open_device(plugin, 0), *made, *graph;
+    void *device = open_plugin_device(plugin, 0), *made, *graph;
     uint64_t ids[2] = {0}, again = 0;
     assert_int_equal(plugin->stream_create(device, 0, 0, &made), 0);
     for (int i = 0; i < 2; ++i) {
@@ -137,7 +137,7 @@ TEST(each_capture_has_its_own_number) {
 
 TEST(an_attachment_lasts_as_long_as_the_executable) {
     const infinirtPlugin_t *plugin = open_plugin(front);
-    void *device = open_device(plugin, 0), *made, *graph, *exec;
+    void *device = open_plugin_device(plugin, 0), *made, *graph, *exec;
     _Atomic int calls = 0;
     sim = sim_control(front);
     assert_int_equal(plugin->stream_create(device, 0, 0, &made), 0);
@@ -197,7 +197,7 @@ typedef struct {
 
 static void assert_meanings(const char *call, const meaning *meanings, size_t count) {
     const infinirtPlugin_t *plugin = open_plugin(front);
-    void *device = open_device(plugin, 0);
+    void *device = open_plugin_device(plugin, 0);
     for (size_t i = 0; i < count; ++i) {
         sim_control(front)->fail_call(call, 1, (sim_status_t)meanings[i].code);
         assert_int_equal(plugin->stream_synchronize(device, NULL), meanings[i].status);

@@ -137,7 +137,7 @@ const infinirtPlugin_t *open_plugin(const char *name) {
     return plugin;
 }
 
-void *open_device(const infinirtPlugin_t *plugin, int index) {
+void *open_plugin_device(const infinirtPlugin_t *plugin, int index) {
     static void *devices[SIM_DEVICE_COUNT]; /* they are never closed */
     infinirtDeviceProperties_t properties = {0};
     uintptr_t previous;

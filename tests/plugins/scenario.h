@@ -32,7 +32,7 @@ infiniDevice_t type_of_front(const char *name);
 /* The table of a front's plugin, without the core. */
 const infinirtPlugin_t *open_plugin(const char *name);
 /* Opens a device of that table, which stays the vendor's current one. */
-void *open_device(const infinirtPlugin_t *plugin, int index);
+void *open_plugin_device(const infinirtPlugin_t *plugin, int index);
 /* Sets a function pointer to an export of the running scenario's front. */
 void bind_front(const char *symbol_name, void *pointer);
 

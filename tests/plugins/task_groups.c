@@ -16,7 +16,7 @@ static void start(void) {
     plugin = open_plugin(front);
     sim = sim_control(front);
     sim->refuse_updates(getenv("REFUSE") != NULL);
-    device = open_device(plugin, 0);
+    device = open_plugin_device(plugin, 0);
     assert_slot(module_load, SIM_MODULE_IMAGE, sizeof SIM_MODULE_IMAGE, &module);
     assert_slot(module_get_kernel, module, "axpb_u32", &kernel);
     assert_slot(allocate, BYTES, (void **)&total);
@@ -126,6 +126,7 @@ TEST(a_capture_may_end_inside_a_part) {
     start();
     begin_graph_and_part();
     assert_slot(capture_end, streams[0], &graph);
+    assert_slot(graph_destroy, graph);
     begin_graph_and_part();
     end_part_and_graph();
     assert_non_null(part);
