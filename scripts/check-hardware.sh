@@ -1,9 +1,10 @@
 #!/bin/bash
 # Usage: scripts/check-hardware.sh [--simulated] [BUILD_FOLDER]
-# Builds and runs the conformance suite on every real device, then the example and the benchmarks,
-# and prints one table. It needs only CMake, a compiler and, for NVIDIA, CUDA; it downloads nothing
-# and ends within 8 minutes. Exit status 1 means that something failed or could not be run; a
-# missed speed goal is shown, but is not a failure. --simulated takes simulated devices too.
+# Builds and runs the conformance suite on every real device, then the example, the benchmarks
+# and the checks beside cuBLAS, NCCL, PyTorch and Triton, and prints one table. It needs only CMake,
+# a compiler and, for NVIDIA, CUDA; it downloads nothing and ends within 8 minutes. Exit status 1
+# means that something failed or could not be run; a missed speed goal or a library that is not
+# installed is shown, but is not a failure. --simulated takes simulated devices too.
 set -uo pipefail
 
 simulated=false
@@ -12,7 +13,7 @@ if [[ ${1:-} == --simulated ]]; then
     shift
 fi
 if [[ $# -gt 1 || ${1:-} == -* ]]; then
-    sed -n '2,6s/^# //p' "$0"
+    sed -n '2,7s/^# //p' "$0"
     [[ $1 == -h || $1 == --help ]] && exit 0
     exit 2
 fi
@@ -44,6 +45,7 @@ cause() { grep -m 1 -E 'error: |CMake Error|undefined reference' "$log" || tail 
 
 # step DEVICE STEP SECONDS COMMAND...
 # Leaves the output in $log. A failure gets its row here, and success is the caller's to describe.
+# Exit status 77 means that the command skipped its work, and its last line says why.
 step() {
     local limit=$((deadline - SECONDS < $3 ? deadline - SECONDS : $3)) status
     log=$logs/${1/:/-}-$2.txt
@@ -56,6 +58,8 @@ step() {
     status=$?
     if ((status == 124 || status == 137)); then
         row "$1" "$2" FAILED "stopped after $limit s"
+    elif ((status == 77)); then
+        row "$1" "$2" skipped "$(tail -n 1 "$log")"
     elif ((status != 0)); then
         row "$1" "$2" FAILED "exit status $status: $(cause)"
     fi
@@ -90,6 +94,36 @@ benchmarks() {
     while IFS= read -r line; do
         row "" "" "" "$line"
     done < <(grep -E "$3" "$log" | sed -E 's/  +/ | /g; s/ [| ]*$//')
+}
+
+# share GUEST COMMAND...   Our calls in one process with another library.
+share() {
+    local line
+    step nvidia:0 "$1" 90 "${@:2}" && row nvidia:0 "$1" passed "$(tail -n 1 "$log")"
+    [[ -f $log ]] || return
+    while IFS= read -r line; do
+        row "" "" "" "$line"
+    done < <(grep '^FAILED: ' "$log")
+}
+
+# share_built GUEST   CMake leaves a guest out, and says why, if its library is missing.
+share_built() {
+    local missing
+    if missing=$(grep -o "$1 is left out: .*" "$logs/sharing-configure.txt"); then
+        row nvidia:0 "$1" skipped "${missing#*: }"
+    elif step "$1" build 60 cmake --build "$build/sharing" --target "share_$1"; then
+        share "$1" "$build/sharing/share_$1"
+    fi
+}
+
+share_python() {
+    local python=${PYTHON:-python3}
+    if command -v "$python" >/dev/null; then
+        share "$1" "$python" -B "$source/tests/hardware/sharing/guests.py" \
+            "$build/sharing/libsharing.so" "$1"
+    else
+        row nvidia:0 "$1" skipped "there is no $python"
+    fi
 }
 
 present() { [[ " ${devices[*]} " == *" $1 "* ]]; }
@@ -149,8 +183,24 @@ if build example ON OFF decode; then
     runs_cuda example && example nvidia:0
     present cpu:0 && example cpu:0
 fi
+with_benchmarks=false
 if build benchmarks $with_example ON infinirt-bench; then
+    with_benchmarks=true
     present nvidia:0 && benchmarks nvidia:0 120 '^gpu' gpu
-    present cpu:0 && benchmarks cpu:0 180 'MISSED$' replay kernel launch alloc decode_small
 fi
+
+if present nvidia:0 && step sharing configure 60 cmake -S "$source/tests/hardware/sharing" \
+    -B "$build/sharing" -DCMAKE_BUILD_TYPE=Release -DINFINIRT_BUILD="$build"; then
+    share_built driver
+    for guest in cublas nccl; do
+        runs_cuda $guest && share_built $guest
+    done
+    for guest in pytorch triton; do
+        runs_cuda $guest && share_python $guest
+    done
+fi
+
+# Last, because any machine can give these if time runs out.
+$with_benchmarks && present cpu:0 &&
+    benchmarks cpu:0 180 'MISSED$' replay kernel launch alloc decode_small
 finish
