@@ -56,7 +56,7 @@ endif()
 vendor_test(mars mars hcStream_t __half __hpcc_bfloat16)
 vendor_test(moore moore musaStream_t half __mt_bfloat16)
 vendor_test(cambricon cambricon cnrtQueue_t __half __bang_bfloat16)
-vendor_test(ascend ascend aclrtStream Float16 BFloat16 ${INFINIRT_ASCEND_INCLUDE})
+vendor_test(ascend ascend aclrtStream Float16 BFloat16 ${INFINIRT_ACL_INCLUDE})
 # These three ship headers that imitate NVIDIA's, so NVIDIA's stand in.
 set(cuda cudaStream_t half nv_bfloat16 ${INFINIRT_CUDA_INCLUDE_DIR})
 vendor_test(iluvatar iluvatar ${cuda})
