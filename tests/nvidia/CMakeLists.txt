@@ -6,7 +6,7 @@ foreach(name IN ITEMS simulator_order simulator_memory simulator_capture sharing
 endforeach()
 
 # The plugin's table, with the driver called beside it as another library would.
-foreach(name IN ITEMS patches loops)
+foreach(name IN ITEMS patches loops reach)
   infinirt_simulated_test(nvidia_${name} FRONTS nvidia SOURCES ${name}.c
                           LIBRARIES simulator_nvidia plugins_scenario ENVIRONMENT ${quick_exit})
 endforeach()

@@ -99,6 +99,7 @@ static void *device;
 static void open_again(void) {
     infinirtDeviceProperties_t properties = {0};
     plugin = open_plugin(front);
+    assert_int_equal(plugin->describe(0, &properties), INFINI_STATUS_SUCCESS);
     assert_int_equal(plugin->open(0, &properties, &device), INFINI_STATUS_SUCCESS);
     sim->reset();
 }
@@ -328,6 +329,88 @@ TEST(an_executable_may_be_destroyed_while_it_runs) {
     assert_int_equal(sim->calls("cuGraphExecDestroy"), 1);
 }
 
+static const char map_image[] = ".entry map_between(.param .u64 dst, .param .align 64 .b8 "
+                                "map[128], .param .u32 last)\n" SIM_MODULE_IMAGE;
+static const infinirtLaunchConfig_t one_warp = {{1, 1, 1}, {32, 1, 1}, 0, 0};
+
+typedef struct { /* NOLINT(clang-analyzer-optin.performance.Padding): the kernel's order */
+    void *dst;
+    _Alignas(64) char map[128];
+    uint32_t last;
+} map_args;
+
+static void *kernel_named(const char *name) {
+    static void *module;
+    void *found;
+    if (!module) {
+        SLOT(module_load, map_image, strlen(map_image), &module);
+    }
+    SLOT(module_get_kernel, module, name, &found);
+    return found;
+}
+
+static void assert_map_arrived(const map_args *args) {
+    char seen[sizeof args->map + sizeof args->last];
+    SLOT(copy, seen, args->dst, sizeof seen, INFINIRT_MEMCPY_D2H);
+    assert_memory_equal(seen, args->map, sizeof args->map);
+    assert_memory_equal(seen + sizeof args->map, &args->last, sizeof args->last);
+}
+
+TEST(a_tensor_map_arrives_from_a_struct_or_from_pointers) {
+    map_args args = {.map = "a tensor map", .last = 1};
+    char packed[256];
+    size_t size = sizeof packed;
+    start_plugin();
+    void *between = kernel_named("map_between");
+    SLOT(allocate, sizeof args, &args.dst);
+    SLOT(launch_kernel, stream, between, &one_warp, &args, sizeof args);
+    assert_map_arrived(&args);
+    ++args.last;
+    SLOT(launch_kernel, stream, between, &one_warp, &args,
+         offsetof(map_args, last) + sizeof args.last);
+    assert_map_arrived(&args);
+    /* The size of the driver's layout, which is no struct's. */
+    assert_int_equal(plugin->launch_kernel(device, stream, between, &one_warp, &args, 180),
+                     INFINI_STATUS_BAD_PARAM);
+
+    ++args.last;
+    SLOT(pack_parameters, between, (void *[]){&args.dst, args.map, &args.last}, packed, &size);
+    SLOT(launch_kernel, stream, between, &one_warp, packed, size);
+    assert_map_arrived(&args);
+}
+
+TEST(parameters_are_packed_or_refused) {
+    uint32_t one = 1, seven = 7, all = WORDS;
+    void *parameters[] = {&words, &words, &one, &seven, &all};
+    char packed[PARAMETER_BYTES];
+    size_t size = sizeof packed - 1;
+    start_plugin();
+    void *axpb = kernel_named("axpb_u32");
+    assert_int_equal(plugin->pack_parameters(device, axpb, parameters, packed, &size),
+                     INFINI_STATUS_BAD_PARAM);
+    ++size;
+    SLOT(pack_parameters, axpb, parameters, packed, &size);
+    SLOT(launch_kernel, stream, axpb, &one_warp, packed, size);
+    assert_int_equal(last_word(), 7);
+    parameters[4] = NULL;
+    assert_int_equal(plugin->pack_parameters(device, axpb, parameters, packed, &size),
+                     INFINI_STATUS_NULL_POINTER);
+    SLOT(pack_parameters, kernel_named("empty"), NULL, packed, &size);
+    assert_int_equal(size, 0);
+}
+
+TEST(an_older_driver_refuses_a_tensor_map_and_runs_its_neighbours) {
+    map_args args = {0};
+    start_plugin();
+    assert_null(plugin->pack_parameters);
+    assert_int_equal(plugin->launch_kernel(device, stream, kernel_named("map_between"), &one_warp,
+                                           &args, sizeof args),
+                     INFINI_STATUS_NOT_IMPLEMENTED);
+    sim_axpb_args_t plain = {words, words, 1, 7, WORDS};
+    SLOT(launch_kernel, stream, kernel_named("axpb_u32"), &one_warp, &plain, sizeof plain);
+    assert_int_equal(last_word(), 7);
+}
+
 int main(int argc, char **argv) {
     const scenario scenarios[] = {
         SCENARIO(arguments_may_have_padding_and_nothing_else, DRIVER("nvidia")),
@@ -349,6 +432,10 @@ int main(int argc, char **argv) {
         SCENARIO(each_capture_has_its_own_number, DRIVER("nvidia")),
         SCENARIO(a_blocking_copy_spares_a_global_capture, DRIVER("nvidia")),
         SCENARIO(an_executable_may_be_destroyed_while_it_runs, DRIVER("nvidia")),
+        SCENARIO(a_tensor_map_arrives_from_a_struct_or_from_pointers, DRIVER("nvidia")),
+        SCENARIO(parameters_are_packed_or_refused, DRIVER("nvidia")),
+        SCENARIO(an_older_driver_refuses_a_tensor_map_and_runs_its_neighbours,
+                 DRIVER("nvidia_older")),
     };
     return run_scenarios(argc, argv, scenarios, COUNT_OF(scenarios));
 }

@@ -70,7 +70,8 @@ typedef enum { SIM_STATUSES(SIM_ENUMERATOR) } sim_status_t;
     X(FREE_ABOVE_TOTAL, 9)   /* more memory is reported free than there is */                      \
     X(FREES_DO_NOT_WAIT, 20) /* freeing, unpinning and unloading wait for no queued work */        \
     X(LOST_PATCHES, 21)      /* a patch of a graph succeeds, and changes nothing */                \
-    X(SINGLE_PASS_LOOPS, 22) /* a loop node runs its body at most once */
+    X(SINGLE_PASS_LOOPS, 22) /* a loop node runs its body at most once */                          \
+    X(STRICT_PITCHES, 23)    /* a 2D copy on the device needs pitches that are multiples of 512 */
 
 #define SIM_QUIRK_BIT(name, bit) SIM_QUIRK_##name = 1 << (bit),
 enum { SIM_QUIRKS(SIM_QUIRK_BIT) };
@@ -130,7 +131,7 @@ typedef struct {
     uint64_t (*device_waits)(void);
 } sim_control_t;
 
-/* A module with every built-in kernel but the plugins' own, whose names start with infinirt_:
+/* A module with the built-in kernels that most tests use:
  *   axpb_u32(uint32_t *dst, const uint32_t *src, uint32_t a, uint32_t b, uint32_t count)
  *       dst[i] = a * src[i] + b for each thread i < count
  *   spin_ns(uint64_t ns)

@@ -1,4 +1,6 @@
 /* Copies and fills. */
+#include <stdatomic.h>
+
 #include "common/rows.h"
 #include "nvidia.h"
 
@@ -41,11 +43,6 @@ static infiniStatus_t copy_async(void *device UNUSED, void *stream, void *dst, c
 static infiniStatus_t copy_2d_async(void *device, void *stream, void *dst, size_t dst_pitch,
                                     const void *src, size_t src_pitch, size_t width, size_t height,
                                     infinirtMemcpyKind_t kind) {
-    size_t max_pitch = ((nvidia_device *)device)->max_pitch;
-    if (dst_pitch > max_pitch || src_pitch > max_pitch) {
-        return copy_rows(copy_async, device, stream, dst, dst_pitch, src, src_pitch, width, height,
-                         kind);
-    }
     CUDA_MEMCPY2D rows = {
         .srcMemoryType = kind == INFINIRT_MEMCPY_H2D ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
         .srcHost = src,
@@ -58,7 +55,16 @@ static infiniStatus_t copy_2d_async(void *device, void *stream, void *dst, size_
         .WidthInBytes = width,
         .Height = height,
     };
-    return CALL(cuMemcpy2DAsync_v2, &rows, stream);
+    size_t max_pitch = ((nvidia_device *)device)->max_pitch;
+    if (dst_pitch <= max_pitch && src_pitch <= max_pitch) {
+        CUresult code = api.cuMemcpy2DAsync_v2(&rows, stream);
+        /* Within the device the driver may refuse a pitch that cuMemAllocPitch did not give. */
+        if (code != CUDA_ERROR_INVALID_VALUE || kind != INFINIRT_MEMCPY_D2D) {
+            return vendor_check("cuMemcpy2DAsync", code);
+        }
+    }
+    return copy_rows(copy_async, device, stream, dst, dst_pitch, src, src_pitch, width, height,
+                     kind);
 }
 
 static unsigned blocks_per_copy(const infinirtCopy_t *copies, size_t count) {
@@ -86,11 +92,26 @@ static infiniStatus_t copy_list_async(void *self, void *stream, const infinirtCo
                 LIST_BLOCK_THREADS, 1, 1, 0, stream, parameters, NULL);
 }
 
-static infiniStatus_t copy_peer_async(void *device UNUSED, void *stream, void *dst,
-                                      void *dst_device, const void *src, void *src_device,
-                                      size_t size) {
-    return CALL(cuMemcpyPeerAsync, address_of(dst), ((nvidia_device *)dst_device)->context,
-                address_of(src), ((nvidia_device *)src_device)->context, size, stream);
+/* Without peer access the driver goes through the host, so a refusal costs only speed. */
+static void ask_to_reach(nvidia_device *device, const nvidia_device *peer) {
+    uint64_t bit = peer->id < MOST_PEERS ? UINT64_C(1) << peer->id : 0;
+    if (bit & ~device->peers_asked_for) {
+        device->peers_asked_for |= bit;
+        (void)RELAXED(api.cuCtxEnablePeerAccess(peer->context, 0));
+    }
+}
+
+static infiniStatus_t copy_peer_async(void *device, void *stream, void *dst, void *dst_device,
+                                      const void *src, void *src_device, size_t size) {
+    const nvidia_device *to = dst_device, *from = src_device;
+    ask_to_reach(device, to == device ? from : to);
+    CUstreamCaptureStatus state;
+    TRY(CALL(cuStreamIsCapturing, stream, &state));
+    /* Only the peer copy takes mapped memory that is out of reach, but it cannot be captured. */
+    return state == INFINIRT_CAPTURE_NONE
+               ? CALL(cuMemcpyPeerAsync, address_of(dst), to->context, address_of(src),
+                      from->context, size, stream)
+               : CALL(cuMemcpyAsync, address_of(dst), address_of(src), size, stream);
 }
 
 static infiniStatus_t fill_async(void *device UNUSED, void *stream, void *ptr, uint8_t value,

@@ -4,7 +4,10 @@
 #define NVIDIA_DRIVER_LIST_H
 
 /* clang-format off */
-#define DRIVER_CALLS(X) \
+#define DRIVER_CALLS(X) CALLS_OF_CUDA_11(X) CALLS_OF_CUDA_12(X) PATCH_CALLS(X) LOOP_CALLS(X)
+#define DRIVER_CONSTANTS(X) CONSTANTS_OF_CUDA_11(X) CONSTANTS_OF_CUDA_12(X)
+
+#define CALLS_OF_CUDA_11(X) \
     X(REQUIRED, cuInit, (unsigned)) \
     X(REQUIRED, cuGetErrorName, (CUresult, const char **)) \
     X(REQUIRED, cuGetErrorString, (CUresult, const char **)) \
@@ -14,12 +17,14 @@
     X(REQUIRED, cuDeviceGetAttribute, (int *, CUdevice_attribute, CUdevice)) \
     X(REQUIRED, cuDeviceTotalMem_v2, (size_t *, CUdevice)) \
     X(OPTIONAL, cuDeviceGetPCIBusId, (char *, int, CUdevice)) \
+    X(REQUIRED, cuDeviceCanAccessPeer, (int *, CUdevice, CUdevice)) \
     X(REQUIRED, cuDevicePrimaryCtxRetain, (CUcontext *, CUdevice)) \
     X(REQUIRED, cuCtxGetCurrent, (CUcontext *)) \
     X(REQUIRED, cuCtxSetCurrent, (CUcontext)) \
     X(REQUIRED, cuCtxPushCurrent_v2, (CUcontext)) \
     X(REQUIRED, cuCtxPopCurrent_v2, (CUcontext *)) \
     X(REQUIRED, cuCtxGetDevice, (CUdevice *)) \
+    X(REQUIRED, cuCtxEnablePeerAccess, (CUcontext, unsigned)) \
     X(REQUIRED, cuCtxSynchronize, (void)) \
     X(REQUIRED, cuCtxGetStreamPriorityRange, (int *, int *)) \
     X(REQUIRED, cuStreamCreateWithPriority, (CUstream *, unsigned, int)) \
@@ -34,7 +39,6 @@
     X(REQUIRED, cuEventRecord, (CUevent, CUstream)) \
     X(REQUIRED, cuEventSynchronize, (CUevent)) \
     X(REQUIRED, cuEventQuery, (CUevent)) \
-    X(OPTIONAL, cuEventElapsedTime_v2, (float *, CUevent, CUevent)) \
     X(REQUIRED, cuMemGetInfo_v2, (size_t *, size_t *)) \
     X(REQUIRED, cuMemAlloc_v2, (CUdeviceptr *, size_t)) \
     X(REQUIRED, cuMemFree_v2, (CUdeviceptr)) \
@@ -72,10 +76,8 @@
     X(REQUIRED, cuModuleGetGlobal_v2, (CUdeviceptr *, size_t *, CUmodule, const char *)) \
     X(REQUIRED, cuFuncGetAttribute, (int *, CUfunction_attribute, CUfunction)) \
     X(REQUIRED, cuFuncSetAttribute, (CUfunction, CUfunction_attribute, int)) \
-    X(OPTIONAL, cuFuncGetParamInfo, (CUfunction, size_t, size_t *, size_t *)) \
     X(REQUIRED, cuLaunchKernel, (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, \
                                  unsigned, unsigned, CUstream, void **, void **)) \
-    X(OPTIONAL, cuLaunchKernelEx, (const CUlaunchConfig *, CUfunction, void **, void **)) \
     X(REQUIRED, cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *)) \
     X(REQUIRED, cuStreamBeginCapture_v2, (CUstream, CUstreamCaptureMode)) \
     X(REQUIRED, cuStreamEndCapture, (CUstream, CUgraph *)) \
@@ -91,12 +93,15 @@
     X(REQUIRED, cuGraphMemcpyNodeGetParams, (CUgraphNode, CUDA_MEMCPY3D *)) \
     X(REQUIRED, cuGraphChildGraphNodeGetGraph, (CUgraphNode, CUgraph *)) \
     X(OPTIONAL, cuGraphInstantiateWithFlags, (CUgraphExec *, CUgraph, unsigned long long)) \
-    X(OPTIONAL, cuGraphExecUpdate_v2, (CUgraphExec, CUgraph, CUgraphExecUpdateResultInfo *)) \
     X(OPTIONAL, cuGraphUpload, (CUgraphExec, CUstream)) \
     X(REQUIRED, cuGraphLaunch, (CUgraphExec, CUstream)) \
-    X(REQUIRED, cuGraphExecDestroy, (CUgraphExec)) \
-    PATCH_CALLS(X) \
-    LOOP_CALLS(X)
+    X(REQUIRED, cuGraphExecDestroy, (CUgraphExec))
+
+#define CALLS_OF_CUDA_12(X) \
+    X(OPTIONAL, cuEventElapsedTime_v2, (float *, CUevent, CUevent)) \
+    X(OPTIONAL, cuFuncGetParamInfo, (CUfunction, size_t, size_t *, size_t *)) \
+    X(OPTIONAL, cuLaunchKernelEx, (const CUlaunchConfig *, CUfunction, void **, void **)) \
+    X(OPTIONAL, cuGraphExecUpdate_v2, (CUgraphExec, CUgraph, CUgraphExecUpdateResultInfo *))
 
 /* A capability needs all the calls of its list. The newest of them came with CUDA 12.3. */
 #define PATCH_CALLS(X) \
@@ -132,12 +137,15 @@
     X(OPTIONAL, cuGraphAddNode_v2, (CUgraphNode *, CUgraph, const CUgraphNode *, \
                                     const CUgraphEdgeData *, size_t, CUgraphNodeParams *))
 
-#define DRIVER_CONSTANTS(X) \
+#define CONSTANTS_OF_CUDA_11(X) \
     X(CUDA_ERROR_INVALID_VALUE, 1) \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2) \
     X(CUDA_ERROR_STUB_LIBRARY, 34) \
+    X(CUDA_ERROR_OPERATING_SYSTEM, 304) \
     X(CUDA_ERROR_NOT_READY, 600) \
+    X(CUDA_ERROR_NOT_PERMITTED, 800) \
     X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906) \
+    X(CUDA_ERROR_UNKNOWN, 999) \
     X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1) \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8) \
     X(CU_DEVICE_ATTRIBUTE_WARP_SIZE, 10) \
@@ -149,12 +157,15 @@
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
     X(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, 99) \
     X(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 102) \
+    X(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, 103) \
+    X(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, 110) \
     X(CU_STREAM_NON_BLOCKING, 1) \
     X(CU_EVENT_BLOCKING_SYNC, 1) \
     X(CU_EVENT_DISABLE_TIMING, 2) \
     X(CU_MEMHOSTALLOC_PORTABLE, 1) \
     X(CU_MEMHOSTALLOC_DEVICEMAP, 2) \
     X(CU_MEMHOSTREGISTER_PORTABLE, 1) \
+    X(CU_MEMHOSTREGISTER_READ_ONLY, 8) \
     X(CU_MEMORYTYPE_HOST, 1) \
     X(CU_MEMORYTYPE_DEVICE, 2) \
     X(CU_MEMORYTYPE_UNIFIED, 4) \
@@ -163,6 +174,7 @@
     X(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11) \
     X(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12) \
     X(CU_MEM_ALLOCATION_TYPE_PINNED, 1) \
+    X(CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 1) \
     X(CU_MEM_LOCATION_TYPE_DEVICE, 1) \
     X(CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3) \
     X(CU_MEM_ALLOC_GRANULARITY_RECOMMENDED, 1) \
@@ -171,9 +183,6 @@
     X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1) \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
     X(CU_LAUNCH_PARAM_END_AS_INT, 0) \
-    X(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2) \
-    X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4) \
-    X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
     X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1) \
     X(CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, 1) \
     X(CU_GRAPH_USER_OBJECT_MOVE, 1) \
@@ -182,7 +191,12 @@
     X(CU_GRAPH_NODE_TYPE_MEMSET, 2) \
     X(CU_GRAPH_NODE_TYPE_HOST, 3) \
     X(CU_GRAPH_NODE_TYPE_GRAPH, 4) \
-    X(CU_GRAPH_NODE_TYPE_EMPTY, 5) \
+    X(CU_GRAPH_NODE_TYPE_EMPTY, 5)
+
+#define CONSTANTS_OF_CUDA_12(X) \
+    X(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2) \
+    X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4) \
+    X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
     X(CU_GRAPH_NODE_TYPE_CONDITIONAL, 13) \
     X(CU_GRAPH_COND_TYPE_WHILE, 1)
 /* clang-format on */

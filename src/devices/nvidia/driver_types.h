@@ -22,7 +22,10 @@ typedef struct {
 typedef struct {
     int type, requestedHandleTypes;
     CUmemLocation location;
-    uint64_t unused[2];
+    void *unused;
+    struct {
+        unsigned char compressionType, gpuDirectRDMACapable, rest[6];
+    } allocFlags;
 } CUmemAllocationProp;
 
 typedef struct {

@@ -1,17 +1,33 @@
 /* Modules and launches. */
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "layouts.h"
 #include "nvidia.h"
 
 /* A kernel may use this much shared memory, static and dynamic together, without asking. */
 enum { DEFAULT_SHARED_BYTES = 48 << 10 };
+
+/* Follows arguments that pack_parameters has laid out as the driver does, and not as a C struct. */
+static const uint64_t packed_mark[2] = {0x8f1d3c6b5a7e9204, 0xc47b02e9d16f83a5};
+
+typedef struct struct_layout {
+    size_t size;
+    struct struct_layout *next;
+    size_t offsets[];
+} struct_layout;
 
 typedef struct nvidia_kernel {
     CUfunction function;
     /* Where its last parameter ends, and the same with the padding that a C struct may add. */
     _Atomic size_t args_size, padded_args_size;
     _Atomic bool knows_args;
+    parameter *parameters; /* from CUDA 12.4 on */
+    size_t parameter_count;
+    /* A C struct of its parameters may differ from the driver's layout: see layouts.h. */
+    bool may_be_shifted;
+    _Atomic(struct_layout *) layouts; /* for the sizes of struct that it has been given */
     uint32_t static_shared_bytes;
     _Atomic uint32_t allowed_shared_bytes;
     struct nvidia_kernel *next;
@@ -20,10 +36,10 @@ typedef struct nvidia_kernel {
 typedef struct {
     CUmodule handle;
     nvidia_kernel *kernels;
+    bool hides_tensor_maps; /* it may take some, and the driver cannot say where */
 } nvidia_module;
 
-static infiniStatus_t module_load(void *device UNUSED, const void *image, size_t size UNUSED,
-                                  void **out) {
+static infiniStatus_t module_load(void *device, const void *image, size_t size, void **out) {
     nvidia_module *module = calloc(1, sizeof *module);
     if (!module) {
         return plugin_out_of_memory();
@@ -37,6 +53,9 @@ static infiniStatus_t module_load(void *device UNUSED, const void *image, size_t
         free(module);
         return nvidia_failure("cuModuleLoadDataEx", code, log);
     }
+    module->hides_tensor_maps = !api.cuFuncGetParamInfo &&
+                                ((nvidia_device *)device)->has_clusters &&
+                                image_may_take_tensor_maps(image, size);
     *out = module;
     return PLUGIN_OK;
 }
@@ -46,6 +65,11 @@ static infiniStatus_t module_unload(void *device UNUSED, void *self) {
     infiniStatus_t status = CALL_RELAXED(cuModuleUnload, module->handle);
     for (nvidia_kernel *kernel = module->kernels, *next; kernel; kernel = next) {
         next = kernel->next;
+        for (struct_layout *layout = kernel->layouts, *later; layout; layout = later) {
+            later = layout->next;
+            free(layout);
+        }
+        free(kernel->parameters);
         free(kernel);
     }
     free(module);
@@ -61,6 +85,13 @@ static infiniStatus_t measure_args(nvidia_kernel *kernel) {
             break; /* past the last */
         }
         TRY(vendor_check("cuFuncGetParamInfo", code));
+        parameter *parameters = realloc(kernel->parameters, (index + 1) * sizeof *parameters);
+        if (!parameters) {
+            return plugin_out_of_memory();
+        }
+        kernel->parameters = parameters;
+        parameters[kernel->parameter_count++] = (parameter){offset, size};
+        kernel->may_be_shifted |= may_be_shifted(size);
         kernel->args_size = offset + size;
         /* A parameter's alignment divides both its offset and its size. */
         size_t bound = (offset | size) & -(offset | size);
@@ -72,7 +103,7 @@ static infiniStatus_t measure_args(nvidia_kernel *kernel) {
 }
 
 static infiniStatus_t find_kernel(nvidia_module *module, const char *name, void **out) {
-    nvidia_kernel found = {.next = module->kernels};
+    nvidia_kernel found = {.may_be_shifted = module->hides_tensor_maps, .next = module->kernels};
     CUresult code = api.cuModuleGetFunction(&found.function, module->handle, name);
     if (code != 0) {
         return nvidia_failure("cuModuleGetFunction", code, name);
@@ -87,12 +118,14 @@ static infiniStatus_t find_kernel(nvidia_module *module, const char *name, void 
     TRY(CALL(cuFuncGetAttribute, &bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, found.function));
     found.static_shared_bytes = bytes;
     found.allowed_shared_bytes = bytes < DEFAULT_SHARED_BYTES ? DEFAULT_SHARED_BYTES - bytes : 0;
-    if (api.cuFuncGetParamInfo) {
-        TRY(measure_args(&found));
-    }
     nvidia_kernel *kernel = malloc(sizeof *kernel);
-    if (!kernel) {
-        return plugin_out_of_memory();
+    infiniStatus_t status = !kernel                  ? plugin_out_of_memory()
+                            : api.cuFuncGetParamInfo ? measure_args(&found)
+                                                     : PLUGIN_OK;
+    if (status != PLUGIN_OK) {
+        free(found.parameters);
+        free(kernel);
+        return status;
     }
     *kernel = found;
     *out = module->kernels = kernel;
@@ -122,22 +155,97 @@ static infiniStatus_t allow_shared(const nvidia_device *device, nvidia_kernel *k
     return PLUGIN_OK;
 }
 
-static infiniStatus_t launch_dependent(CUstream stream, CUfunction function,
-                                       const infinirtLaunchConfig_t *config, void **extra) {
+/* The arguments are in either `pointers` or `extra`. */
+static inline infiniStatus_t launch(const nvidia_device *device, CUstream stream,
+                                    CUfunction function, const infinirtLaunchConfig_t *config,
+                                    void **pointers, void **extra) {
+    const uint32_t *grid = config->grid, *block = config->block;
+    if (!(config->flags & INFINIRT_LAUNCH_DEPENDENT) || !device->overlaps_launches) {
+        return CALL(cuLaunchKernel, function, grid[0], grid[1], grid[2], block[0], block[1],
+                    block[2], config->shared_bytes, stream, pointers, extra);
+    }
     CUlaunchAttribute early = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
-    CUlaunchConfig launch = {
-        .gridDimX = config->grid[0],
-        .gridDimY = config->grid[1],
-        .gridDimZ = config->grid[2],
-        .blockDimX = config->block[0],
-        .blockDimY = config->block[1],
-        .blockDimZ = config->block[2],
-        .sharedMemBytes = config->shared_bytes,
-        .hStream = stream,
-        .attrs = &early,
-        .numAttrs = 1,
-    };
-    return CALL(cuLaunchKernelEx, &launch, function, NULL, extra);
+    CUlaunchConfig dependent = {
+        grid[0], grid[1], grid[2], block[0], block[1], block[2], config->shared_bytes,
+        stream,  &early,  1};
+    return CALL(cuLaunchKernelEx, &dependent, function, pointers, extra);
+}
+
+static infiniStatus_t find_layout(const nvidia_device *device, nvidia_kernel *kernel, size_t size,
+                                  const size_t **offsets) {
+    struct_layout *layout = kernel->layouts;
+    while (layout && layout->size != size) {
+        layout = layout->next;
+    }
+    if (!layout) {
+        layout = calloc(1, sizeof *layout + 2 * kernel->parameter_count * sizeof *layout->offsets);
+        if (!layout) {
+            return plugin_out_of_memory();
+        }
+        layout_count found = find_struct_layout(kernel->parameters, kernel->parameter_count,
+                                                device->parameter_skew, size, layout->offsets);
+        if (found != ONE_LAYOUT) {
+            free(layout);
+            return plugin_fail(INFINI_STATUS_BAD_PARAM,
+                               "%s struct of the kernel's parameters has the %zu bytes that were "
+                               "given; infinirtLaunchKernelParams takes them one by one",
+                               found == NO_LAYOUT ? "no" : "more than one", size);
+        }
+        layout->size = size;
+        while (!atomic_compare_exchange_weak(&kernel->layouts, &layout->next, layout)) {
+        }
+    }
+    *offsets = layout->offsets;
+    return PLUGIN_OK;
+}
+
+/* With one pointer for each parameter, the driver does the laying out. */
+__attribute__((noinline)) static infiniStatus_t
+launch_by_pointers(const nvidia_device *device, CUstream stream, nvidia_kernel *kernel,
+                   const infinirtLaunchConfig_t *config, const char *args, size_t args_size) {
+    const size_t *offsets = NULL;
+    size_t end = kernel->args_size, count = kernel->parameter_count;
+    if (args_size != end + sizeof packed_mark ||
+        memcmp(args + end, packed_mark, sizeof packed_mark) != 0) {
+        TRY(find_layout(device, kernel, args_size, &offsets));
+    }
+    void *few[32], **pointers = count <= COUNT_OF(few) ? few : malloc(count * sizeof *pointers);
+    if (!pointers) {
+        return plugin_out_of_memory();
+    }
+    for (size_t i = 0; i < count; ++i) {
+        pointers[i] = (void *)(args + (offsets ? offsets[i] : kernel->parameters[i].offset));
+    }
+    infiniStatus_t status = launch(device, stream, kernel->function, config, pointers, NULL);
+    if (pointers != few) {
+        free(pointers);
+    }
+    return status;
+}
+
+static infiniStatus_t pack_parameters(void *device UNUSED, void *handle, void *const *parameters,
+                                      void *args, size_t *args_size) {
+    const nvidia_kernel *kernel = handle;
+    size_t end = kernel->args_size, mark_size = kernel->may_be_shifted ? sizeof packed_mark : 0;
+    if (end + mark_size > *args_size) {
+        return plugin_fail(INFINI_STATUS_BAD_PARAM,
+                           "the kernel's parameters take %zu bytes, and there is room for %zu",
+                           end + mark_size, *args_size);
+    }
+    memset(args, 0, end);
+    for (size_t i = 0; i < kernel->parameter_count; ++i) {
+        if (!parameters || !parameters[i]) {
+            return plugin_fail(
+                INFINI_STATUS_NULL_POINTER,
+                "the kernel has %zu parameters, and the pointer to number %zu is NULL",
+                kernel->parameter_count, i);
+        }
+        memcpy((char *)args + kernel->parameters[i].offset, parameters[i],
+               kernel->parameters[i].size);
+    }
+    memcpy((char *)args + end, packed_mark, mark_size);
+    *args_size = end + mark_size;
+    return PLUGIN_OK;
 }
 
 /* Before CUDA 12.4 only a launch tells where the parameters end. The answer is kept, because a
@@ -166,6 +274,15 @@ static infiniStatus_t launch_kernel(void *self, void *stream, void *handle,
     if (config->shared_bytes > kernel->allowed_shared_bytes) {
         TRY(allow_shared(device, kernel, config->shared_bytes));
     }
+    if (kernel->may_be_shifted && kernel->parameters) {
+        return launch_by_pointers(device, stream, kernel, config, args, args_size);
+    }
+    if (kernel->may_be_shifted && args_size >= TENSOR_MAP_BYTES &&
+        args_size % TENSOR_MAP_ALIGNMENT == 0) {
+        return plugin_fail(INFINI_STATUS_NOT_IMPLEMENTED,
+                           "the kernel may take a tensor map, and only a driver for CUDA 12.4 or "
+                           "later can say where it goes");
+    }
     if (!kernel->knows_args) {
         return launch_unmeasured(stream, kernel, config, args, args_size);
     }
@@ -176,11 +293,7 @@ static infiniStatus_t launch_kernel(void *self, void *stream, void *handle,
                            args_size);
     }
     void **extra = size ? PACKED_ARGUMENTS(args, &size, CU_LAUNCH_PARAM_END_AS_INT) : NULL;
-    if (config->flags & INFINIRT_LAUNCH_DEPENDENT && device->overlaps_launches) {
-        return launch_dependent(stream, kernel->function, config, extra);
-    }
-    return vendor_check("cuLaunchKernel", cuda_family_launch(api.cuLaunchKernel, kernel->function,
-                                                             config, stream, extra));
+    return launch(device, stream, kernel->function, config, NULL, extra);
 }
 
 void nvidia_add_kernels(infinirtPlugin_t *plugin) {
@@ -188,4 +301,5 @@ void nvidia_add_kernels(infinirtPlugin_t *plugin) {
     plugin->module_unload = module_unload;
     plugin->module_get_kernel = module_get_kernel;
     plugin->launch_kernel = launch_kernel;
+    plugin->pack_parameters = api.cuFuncGetParamInfo ? pack_parameters : NULL;
 }

@@ -1,4 +1,4 @@
-/* Device, pinned and virtual memory. */
+/* Device and pinned memory. */
 #include "nvidia.h"
 
 static infiniStatus_t memory_info(void *device UNUSED, size_t *free_bytes, size_t *total_bytes) {
@@ -25,8 +25,21 @@ static infiniStatus_t host_free(void *device UNUSED, void *ptr) {
     return CALL_RELAXED(cuMemFreeHost, ptr);
 }
 
+/* A read-only mapping, such as a checkpoint's, needs a flag of its own. Drivers differ in how they
+ * refuse it without, and the first refusal is the one that explains a bad range. */
+static CUresult register_range(void *ptr, size_t size) {
+    unsigned flags = CU_MEMHOSTREGISTER_PORTABLE;
+    CUresult code = api.cuMemHostRegister_v2(ptr, size, flags);
+    bool may_be_read_only = code == CUDA_ERROR_INVALID_VALUE ||
+                            code == CUDA_ERROR_OPERATING_SYSTEM || code == CUDA_ERROR_NOT_PERMITTED;
+    return may_be_read_only &&
+                   api.cuMemHostRegister_v2(ptr, size, flags | CU_MEMHOSTREGISTER_READ_ONLY) == 0
+               ? 0
+               : code;
+}
+
 static infiniStatus_t host_register(void *device UNUSED, void *ptr, size_t size) {
-    return CALL_RELAXED(cuMemHostRegister_v2, ptr, size, CU_MEMHOSTREGISTER_PORTABLE);
+    return vendor_check("cuMemHostRegister", RELAXED(register_range(ptr, size)));
 }
 
 static infiniStatus_t host_unregister(void *device UNUSED, void *ptr) {
@@ -55,58 +68,6 @@ infiniStatus_t nvidia_pointer_attributes(void *device UNUSED, const void *ptr,
     return PLUGIN_OK;
 }
 
-static CUmemAllocationProp memory_of(CUdevice id) {
-    return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, id}};
-}
-
-size_t nvidia_map_granularity(CUdevice id) {
-    if (!api.cuMemGetAllocationGranularity || !api.cuMemAddressReserve || !api.cuMemAddressFree ||
-        !api.cuMemCreate || !api.cuMemRelease || !api.cuMemMap || !api.cuMemUnmap ||
-        !api.cuMemSetAccess) {
-        return 0;
-    }
-    CUmemAllocationProp memory = memory_of(id);
-    size_t granularity;
-    CUresult code = api.cuMemGetAllocationGranularity(&granularity, &memory,
-                                                      CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
-    return code == 0 ? granularity : 0;
-}
-
-static infiniStatus_t address_reserve(void *device UNUSED, size_t size, void **ptr) {
-    CUdeviceptr address;
-    TRY(CALL_RELAXED(cuMemAddressReserve, &address, size, 0, 0, 0));
-    *ptr = (void *)address;
-    return PLUGIN_OK;
-}
-
-static infiniStatus_t address_free(void *device UNUSED, void *ptr, size_t size) {
-    return CALL_RELAXED(cuMemAddressFree, address_of(ptr), size);
-}
-
-static infiniStatus_t map_new_memory(CUdevice id, CUdeviceptr address, size_t size) {
-    CUmemAllocationProp memory = memory_of(id);
-    CUmemGenericAllocationHandle handle;
-    TRY(CALL(cuMemCreate, &handle, size, &memory, 0));
-    infiniStatus_t status = CALL(cuMemMap, address, size, 0, handle, 0);
-    api.cuMemRelease(handle); /* the mapping keeps the memory until it is unmapped */
-    TRY(status);
-    CUmemAccessDesc access = {memory.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    status = CALL(cuMemSetAccess, address, size, &access, 1);
-    if (status != PLUGIN_OK) {
-        api.cuMemUnmap(address, size);
-    }
-    return status;
-}
-
-static infiniStatus_t map(void *device, void *ptr, size_t size) {
-    return RELAXED(map_new_memory(((nvidia_device *)device)->id, address_of(ptr), size));
-}
-
-static infiniStatus_t unmap(void *device UNUSED, void *ptr, size_t size) {
-    return CALL_RELAXED(cuMemUnmap, address_of(ptr), size);
-}
-
 void nvidia_add_memory(infinirtPlugin_t *plugin) {
     plugin->memory_info = memory_info;
     plugin->allocate = allocate;
@@ -116,8 +77,4 @@ void nvidia_add_memory(infinirtPlugin_t *plugin) {
     plugin->host_register = host_register;
     plugin->host_unregister = host_unregister;
     plugin->pointer_attributes = nvidia_pointer_attributes;
-    plugin->address_reserve = address_reserve;
-    plugin->address_free = address_free;
-    plugin->map = map;
-    plugin->unmap = unmap;
 }

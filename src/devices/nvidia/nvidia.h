@@ -26,6 +26,7 @@ typedef struct {
     uint32_t passes_left, unused;
 } loop_state;
 
+enum { MOST_PEERS = 64 };
 enum { MOST_LOOPS = 4096 }; /* as many states as own_ptx.h has room for */
 
 typedef struct nvidia_device {
@@ -40,6 +41,15 @@ typedef struct nvidia_device {
     /* The plugin's own kernels; NULL if the driver could not compile them. */
     CUfunction copy_list_kernel, loop_arm_kernel, loop_decide_kernel;
     CUdeviceptr loop_states;
+    /* Kernel parameters start this far past a multiple of 128 bytes, or -1 if that is not known. */
+    int parameter_skew;
+
+    CUmemAllocationProp mapped_memory; /* the kind that `map` asks for */
+    pthread_mutex_t mappings_lock;     /* for the next two */
+    void *mappings;                    /* a tree for tsearch */
+    uint64_t mapping_peers;            /* a bit for each other device that may use them */
+    _Atomic uint64_t
+        peers_asked_for; /* a bit for each device whose memory we have asked to reach */
 
     pthread_mutex_t lock; /* for modules' kernel lists, and for `loop_state_taken` */
     bool loop_state_taken[MOST_LOOPS];
@@ -57,6 +67,7 @@ infiniStatus_t nvidia_failure(const char *call, CUresult code, const char *detai
 /* Each fills the slots that its file implements and the installed driver can serve. */
 void nvidia_add_streams(infinirtPlugin_t *plugin);
 void nvidia_add_memory(infinirtPlugin_t *plugin);
+void nvidia_add_mappings(infinirtPlugin_t *plugin);
 void nvidia_add_copies(infinirtPlugin_t *plugin);
 void nvidia_add_kernels(infinirtPlugin_t *plugin);
 void nvidia_add_graphs(infinirtPlugin_t *plugin);
@@ -81,6 +92,19 @@ infiniStatus_t nvidia_copy_is_pageable(const CUDA_MEMCPY3D *copy, bool *found);
 
 /* The granularity of virtual memory, or 0 if the driver has none. Needs no context. */
 size_t nvidia_map_granularity(CUdevice id);
+/* The most shareable kind of mapped memory that the device offers. */
+CUmemAllocationProp nvidia_mapped_memory(CUdevice id);
+/* Lets a device that has just joined nvidia_open_devices, and its peers there, use each other's
+ * mapped memory. Call it in relaxed mode, with a context. */
+void nvidia_meet_peers(nvidia_device *device);
+
+/* 0 if the driver does not know it. */
+int nvidia_attribute(CUdevice id, CUdevice_attribute which);
+
+/* NULL unless that is the primary context of an open device. */
+const nvidia_device *nvidia_device_of(CUcontext context);
+infiniStatus_t nvidia_enter(void *self, uintptr_t *previous);
+void nvidia_leave(void *self, uintptr_t previous);
 
 infiniStatus_t nvidia_pointer_attributes(void *device, const void *ptr,
                                          infinirtPointerAttributes_t *attributes);

@@ -14,8 +14,17 @@ static CUfunction function_of(CUmodule module, const char *name) {
     return module && api.cuModuleGetFunction(&function, module, name) == 0 ? function : NULL;
 }
 
+static int measure_skew(CUfunction aligned) {
+    size_t offset, size;
+    return aligned && api.cuFuncGetParamInfo &&
+                   api.cuFuncGetParamInfo(aligned, 0, &offset, &size) == 0
+               ? (int)((size - offset) % size)
+               : -1;
+}
+
 void nvidia_load_own_kernels(nvidia_device *device) {
-    CUmodule module = load(PTX_HEADER COPY_LIST_PTX LOOP_ARM_PTX);
+    CUmodule module = load(PTX_HEADER COPY_LIST_PTX LOOP_ARM_PTX ALIGNED_PTX);
+    device->parameter_skew = measure_skew(function_of(module, "infinirt_aligned"));
     device->copy_list_kernel = function_of(module, "infinirt_copy_list");
     size_t room = 0;
     if (!module ||

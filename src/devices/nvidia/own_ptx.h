@@ -103,6 +103,9 @@
     "  }\n" \
     "  ret;\n" \
     "}\n"
+
+/* It never runs. Where its parameter lies shows where the device's parameters start. */
+#define ALIGNED_PTX ".visible .entry infinirt_aligned(.param .align 128 .b8 bytes[128]) { ret; }\n"
 /* clang-format on */
 
 #endif

@@ -65,8 +65,7 @@ static infiniStatus_t device_count(int *count) {
     return vendor_check_card("nvidia", name, pci_address);
 }
 
-/* 0 if the driver does not know it. */
-static int attribute(CUdevice id, CUdevice_attribute which) {
+int nvidia_attribute(CUdevice id, CUdevice_attribute which) {
     int value = 0;
     return api.cuDeviceGetAttribute(&value, which, id) == 0 ? value : 0;
 }
@@ -76,56 +75,50 @@ static infiniStatus_t describe(int index, infinirtDeviceProperties_t *properties
     TRY(CALL(cuDeviceGet, &id, index));
     TRY(CALL(cuDeviceGetName, properties->name, sizeof properties->name, id));
     TRY(CALL(cuDeviceTotalMem_v2, &properties->total_bytes, id));
-    properties->processor_count = attribute(id, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-    properties->warp_size = attribute(id, CU_DEVICE_ATTRIBUTE_WARP_SIZE);
-    properties->max_threads_per_block = attribute(id, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-    properties->architecture_major = attribute(id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
-    properties->architecture_minor = attribute(id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-    int shared = attribute(id, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
-    int raised = attribute(id, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    properties->processor_count = nvidia_attribute(id, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    properties->warp_size = nvidia_attribute(id, CU_DEVICE_ATTRIBUTE_WARP_SIZE);
+    properties->max_threads_per_block =
+        nvidia_attribute(id, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    properties->architecture_major =
+        nvidia_attribute(id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    properties->architecture_minor =
+        nvidia_attribute(id, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    int shared = nvidia_attribute(id, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
+    int raised = nvidia_attribute(id, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     properties->max_shared_bytes = raised > shared ? raised : shared;
 
     properties->capabilities = INFINIRT_CAP_CAPTURE | INFINIRT_CAP_GRAPH_UPDATE |
                                INFINIRT_CAP_HOST_FUNC | INFINIRT_CAP_MODULES |
                                INFINIRT_CAP_EVENT_TIMING | INFINIRT_CAP_QUERY |
                                INFINIRT_CAP_NON_BLOCKING | TESTED_CAPABILITIES;
-    if (attribute(id, CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED)) {
+    if (nvidia_attribute(id, CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED)) {
         properties->capabilities |= INFINIRT_CAP_STREAM_PRIORITY;
     }
-    if (attribute(id, CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)) {
+    if (nvidia_attribute(id, CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)) {
         properties->capabilities |= INFINIRT_CAP_HOST_REGISTER;
     }
-    if (attribute(id, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)) {
+    if (nvidia_attribute(id, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)) {
         properties->map_granularity = nvidia_map_granularity(id);
         properties->capabilities |= properties->map_granularity ? INFINIRT_CAP_VIRTUAL_MEMORY : 0;
     }
     return PLUGIN_OK;
 }
 
-static infiniStatus_t enter(void *device, uintptr_t *previous) {
-    CUcontext wanted = ((nvidia_device *)device)->context, current;
-    *previous = INFINIRT_ALREADY_CURRENT;
-    TRY(CALL(cuCtxGetCurrent, &current));
-    if (current != wanted) {
-        TRY(CALL(cuCtxSetCurrent, wanted));
-        *previous = (uintptr_t)current;
-    }
-    return PLUGIN_OK;
-}
-
-static void leave(void *device UNUSED, uintptr_t previous) {
-    api.cuCtxSetCurrent((CUcontext)previous);
-}
-
-static uint64_t load_and_test(nvidia_device *device) {
+/* Nothing here can fail the opening. Returns the tested capabilities that work. */
+static uint64_t finish_opening(nvidia_device *device) {
     nvidia_load_own_kernels(device);
-    return nvidia_test_graphs(&table, device);
+    uint64_t passed = nvidia_test_graphs(&table, device);
+    while (!atomic_compare_exchange_weak(&nvidia_open_devices, &device->next, device)) {
+    }
+    nvidia_meet_peers(device);
+    return passed;
 }
 
 static infiniStatus_t start(nvidia_device *device, int index,
                             infinirtDeviceProperties_t *properties) {
     TRY(CALL(cuDeviceGet, &device->id, index));
-    device->max_pitch = attribute(device->id, CU_DEVICE_ATTRIBUTE_MAX_PITCH);
+    device->max_pitch = nvidia_attribute(device->id, CU_DEVICE_ATTRIBUTE_MAX_PITCH);
+    device->mapped_memory = nvidia_mapped_memory(device->id);
     device->max_shared_bytes = properties->max_shared_bytes;
     /* cuFuncGetParamInfo marks CUDA 12.4; before 12.3 a dependent launch cannot be captured. */
     device->overlaps_launches =
@@ -135,15 +128,15 @@ static infiniStatus_t start(nvidia_device *device, int index,
     TRY(CALL_RELAXED(cuDevicePrimaryCtxRetain, &device->context, device->id));
 
     uintptr_t previous;
-    TRY(enter(device, &previous));
+    TRY(nvidia_enter(device, &previous));
     infiniStatus_t status = CALL(cuCtxGetStreamPriorityRange, &properties->least_priority,
                                  &properties->greatest_priority);
     if (status == PLUGIN_OK) {
-        uint64_t passed = RELAXED(load_and_test(device));
+        uint64_t passed = RELAXED(finish_opening(device));
         properties->capabilities &= ~(uint64_t)TESTED_CAPABILITIES | passed;
     }
     if (previous != INFINIRT_ALREADY_CURRENT) {
-        leave(device, previous);
+        nvidia_leave(device, previous);
     }
     return status;
 }
@@ -154,12 +147,11 @@ static infiniStatus_t open_device(int index, infinirtDeviceProperties_t *propert
         return plugin_out_of_memory();
     }
     pthread_mutex_init(&device->lock, NULL);
+    pthread_mutex_init(&device->mappings_lock, NULL);
     infiniStatus_t status = start(device, index, properties);
     if (status != PLUGIN_OK) {
         free(device);
         return status;
-    }
-    while (!atomic_compare_exchange_weak(&nvidia_open_devices, &device->next, device)) {
     }
     *out = device;
     return PLUGIN_OK;
@@ -180,8 +172,8 @@ static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
         .device_count = device_count,
         .describe = describe,
         .open = open_device,
-        .enter = enter,
-        .leave = leave,
+        .enter = nvidia_enter,
+        .leave = nvidia_leave,
         .synchronize = synchronize,
         .current_device = current_device,
         .utilization = nvidia_utilization,
@@ -192,6 +184,7 @@ static infiniStatus_t start_plugin(const infinirtPlugin_t **plugin) {
     TRY(vendor_open("nvidia", NULL, accept_driver, &driver));
     nvidia_add_streams(&table);
     nvidia_add_memory(&table);
+    nvidia_add_mappings(&table);
     nvidia_add_copies(&table);
     nvidia_add_kernels(&table);
     nvidia_add_graphs(&table);

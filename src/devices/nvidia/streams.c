@@ -21,11 +21,10 @@ static infiniStatus_t stream_device(void *stream, int *index) {
     }
     CUcontext context;
     TRY(CALL(cuStreamGetCtx, stream, &context));
-    for (const nvidia_device *device = nvidia_open_devices; device; device = device->next) {
-        if (device->context == context) {
-            *index = device->id;
-            return PLUGIN_OK;
-        }
+    const nvidia_device *owner = nvidia_device_of(context);
+    if (owner) {
+        *index = owner->id;
+        return PLUGIN_OK;
     }
     TRY(CALL(cuCtxPushCurrent_v2, context));
     infiniStatus_t status = CALL(cuCtxGetDevice, index);

@@ -17,15 +17,30 @@ function(real_runtime_test name include_folder library)
   target_link_options(${target} PRIVATE LINKER:--gc-sections)
 endfunction()
 
+function(cuda_header_test name)
+  real_library_test(plugins_real_nvidia_${name} SOURCES nvidia_header.c nvidia_layout.c)
+  target_include_directories(test_plugins_real_nvidia_${name} SYSTEM PRIVATE ${ARGN})
+endfunction()
+
+foreach(age IN ITEMS oldest newest)
+  string(TOUPPER INFINIRT_${age}_CUDA_INCLUDE variable)
+  set(${variable} "" CACHE PATH "The folder that has the ${age} cuda.h to check against")
+  if(${variable})
+    cuda_header_test(${age} ${${variable}})
+  endif()
+endforeach()
+
 find_package(CUDAToolkit 12.8 QUIET)
 if(CUDAToolkit_FOUND AND NOT CMAKE_CROSSCOMPILING)
+  cuda_header_test(header ${CUDAToolkit_INCLUDE_DIRS})
   find_file(INFINIRT_CUDA_STUB libcuda.so NO_DEFAULT_PATH
             PATHS ${CUDAToolkit_LIBRARY_DIR}/stubs ${CUDAToolkit_LIBRARY_ROOT}/lib64/stubs)
   if(INFINIRT_CUDA_STUB)
     set(stub_folder ${CMAKE_CURRENT_BINARY_DIR}/stub)
     file(MAKE_DIRECTORY ${stub_folder})
     file(CREATE_LINK ${INFINIRT_CUDA_STUB} ${stub_folder}/libcuda.so.1 SYMBOLIC)
-    real_library_test(plugins_real_nvidia SOURCES nvidia.c nvidia_layout.c
+    real_library_test(plugins_real_nvidia
+                      SOURCES nvidia.c ${PROJECT_SOURCE_DIR}/src/devices/nvidia/layouts.c
                       ENVIRONMENT LD_LIBRARY_PATH=${stub_folder})
     target_include_directories(test_plugins_real_nvidia SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
     target_compile_definitions(test_plugins_real_nvidia PRIVATE

@@ -13,23 +13,27 @@ typedef struct {
 #define FIELD(type, field) {#type "." #field, offsetof(type, field), sizeof(((type *)0)->field)},
 
 /* clang-format off */
-#define MEASUREMENTS \
+#define MEASUREMENTS MEASUREMENTS_OF_CUDA_11 MEASUREMENTS_OF_CUDA_12
+
+#define MEASUREMENTS_OF_CUDA_11 \
     TYPE(CUresult) TYPE(CUdevice) TYPE(CUdevice_attribute) TYPE(CUpointer_attribute) \
     TYPE(CUfunction_attribute) TYPE(CUjit_option) TYPE(CUmemorytype) \
     TYPE(CUmemAllocationGranularity_flags) TYPE(CUstreamCaptureMode) TYPE(CUstreamCaptureStatus) \
     TYPE(CUgraphNodeType) TYPE(CUcontext) TYPE(CUstream) TYPE(CUevent) TYPE(CUmodule) \
     TYPE(CUfunction) TYPE(CUgraph) TYPE(CUgraphNode) TYPE(CUgraphExec) TYPE(CUuserObject) \
     TYPE(CUdeviceptr) TYPE(CUmemGenericAllocationHandle) TYPE(cuuint64_t) \
-    TYPE(CUgraphExecUpdateResultInfo) \
     TYPE(CUmemAllocationProp) FIELD(CUmemAllocationProp, type) \
+    FIELD(CUmemAllocationProp, requestedHandleTypes) \
+    FIELD(CUmemAllocationProp, allocFlags.gpuDirectRDMACapable) \
     FIELD(CUmemAllocationProp, location.type) FIELD(CUmemAllocationProp, location.id) \
     TYPE(CUmemAccessDesc) FIELD(CUmemAccessDesc, location) FIELD(CUmemAccessDesc, flags) \
     TYPE(CUDA_MEMCPY2D) SIDES(CUDA_MEMCPY2D) FIELD(CUDA_MEMCPY2D, srcPitch) \
     FIELD(CUDA_MEMCPY2D, dstPitch) FIELD(CUDA_MEMCPY2D, WidthInBytes) FIELD(CUDA_MEMCPY2D, Height) \
     TYPE(CUDA_MEMCPY3D) SIDES(CUDA_MEMCPY3D) FIELD(CUDA_MEMCPY3D, Height) \
-    FIELD(CUDA_MEMCPY3D, Depth) \
-    TYPE(CUgraphEdgeData) TYPE(CUgraphConditionalHandle) TYPE(CUlaunchAttributeID) \
-    TYPE(CUDA_MEMSET_NODE_PARAMS) TYPE(CUDA_HOST_NODE_PARAMS) \
+    FIELD(CUDA_MEMCPY3D, Depth) TYPE(CUDA_MEMSET_NODE_PARAMS) TYPE(CUDA_HOST_NODE_PARAMS)
+
+#define MEASUREMENTS_OF_CUDA_12 \
+    TYPE(CUgraphExecUpdateResultInfo) TYPE(CUgraphEdgeData) TYPE(CUgraphConditionalHandle) \
     TYPE(CUDA_KERNEL_NODE_PARAMS) EXTENTS(CUDA_KERNEL_NODE_PARAMS) \
     FIELD(CUDA_KERNEL_NODE_PARAMS, func) FIELD(CUDA_KERNEL_NODE_PARAMS, kernelParams) \
     FIELD(CUDA_KERNEL_NODE_PARAMS, kern) \
@@ -37,8 +41,8 @@ typedef struct {
     FIELD(CUgraphNodeParams, conditional.handle) FIELD(CUgraphNodeParams, conditional.type) \
     FIELD(CUgraphNodeParams, conditional.size) FIELD(CUgraphNodeParams, conditional.phGraph_out) \
     FIELD(CUgraphNodeParams, conditional.ctx) \
-    TYPE(CUlaunchAttributeValue) FIELD(CUlaunchAttributeValue, cooperative) \
-    FIELD(CUlaunchAttributeValue, clusterDim) \
+    TYPE(CUlaunchAttributeID) TYPE(CUlaunchAttributeValue) \
+    FIELD(CUlaunchAttributeValue, cooperative) FIELD(CUlaunchAttributeValue, clusterDim) \
     TYPE(CUlaunchAttribute) FIELD(CUlaunchAttribute, id) \
     FIELD(CUlaunchAttribute, value.programmaticStreamSerializationAllowed) \
     TYPE(CUlaunchConfig) EXTENTS(CUlaunchConfig) FIELD(CUlaunchConfig, hStream) \

@@ -5,6 +5,7 @@ state_t sim = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static bool initialized, forked;
 static _Thread_local int current = NO_DEVICE;
+static _Thread_local bool in_partition;
 static _Thread_local sim_status_t late_failure;
 
 /* A child must not inherit the lock from a thread that it does not have. */
@@ -19,6 +20,8 @@ __attribute__((constructor)) static void set_up(void) {
     pthread_atfork(before_fork, in_parent, in_child);
     for (int device = 0; device < SIM_DEVICE_COUNT; device++) {
         sim.devices[device].legacy = (stream_t){.info.device = device, .legacy = true};
+        sim.devices[device].partition_default.info =
+            (sim_stream_info_t){device, .non_blocking = true};
     }
 }
 
@@ -155,6 +158,10 @@ bool sim_context_active(int device) { return sim.devices[device].retained > 0; }
 int sim_current(void) { return current == NO_DEVICE && sim_traits.implicit_context ? 0 : current; }
 
 void sim_set_current(int device) { current = device; }
+
+bool sim_in_partition(void) { return in_partition; }
+
+void sim_set_partition(bool inside) { in_partition = inside; }
 
 sim_status_t sim_priority_range(int *least, int *greatest) {
     (void)SIM_PUT(least, 0);

@@ -71,15 +71,6 @@ typedef struct {
     uint32_t passes_left;
 } loop_state_t;
 
-static bool loop_arm(op_t *op) {
-    const uint64_t *args = op->work.kernel.args;
-    if (!kernel_may_touch(op, (void *)args[0], sizeof(loop_state_t))) {
-        return false;
-    }
-    memory_write(args[0], &args[1], sizeof(uint64_t) + sizeof(uint32_t));
-    return true;
-}
-
 static bool loop_decide(op_t *op) {
     const uint64_t *args = op->work.kernel.args;
     unsigned *condition = handle_object(CONDITION, (void *)args[1]);
@@ -100,6 +91,34 @@ static bool loop_decide(op_t *op) {
     return true;
 }
 
+enum { MAP_BYTES = 128 };
+
+static bool store_for_kernel(const op_t *op, uintptr_t address, const void *from, size_t size) {
+    if (!kernel_may_touch(op, (void *)address, size)) {
+        return false;
+    }
+    memory_write(address, from, size);
+    return true;
+}
+
+static bool loop_arm(op_t *op) {
+    const uint64_t *args = op->work.kernel.args;
+    return store_for_kernel(op, args[0], &args[1], sizeof(uint64_t) + sizeof(uint32_t));
+}
+
+/* Both copy their other parameters to `dst`. */
+static bool map_first(op_t *op) {
+    const uint64_t *args = op->work.kernel.args;
+    return store_for_kernel(op, args[MAP_BYTES / 8], args, MAP_BYTES);
+}
+
+static bool map_between(op_t *op) {
+    const uint64_t *args = op->work.kernel.args;
+    return store_for_kernel(op, args[0], (const char *)args + 48, MAP_BYTES + sizeof(uint32_t));
+}
+
+/* The offsets are those of sm_90. There parameters start 16 bytes past a multiple of 128, so one
+ * that is aligned to more than 16 does not lie where a C struct has it. */
 static const builtin_t builtins[] = {
     {"axpb_u32", axpb_u32, 5, {{0, 8}, {8, 8}, {16, 4}, {20, 4}, {24, 4}}},
     {"spin_ns", spin_ns, 1, {{0, 8}}},
@@ -107,6 +126,9 @@ static const builtin_t builtins[] = {
     {"infinirt_copy_list", copy_list, 2, {{0, 8}, {8, 4}}},
     {"infinirt_loop_arm", loop_arm, 3, {{0, 8}, {8, 8}, {16, 4}}},
     {"infinirt_loop_decide", loop_decide, 2, {{0, 8}, {8, 8}}},
+    {"infinirt_aligned", empty, 1, {{112, MAP_BYTES}}},
+    {"map_first", map_first, 2, {{112, MAP_BYTES}, {240, 8}}},
+    {"map_between", map_between, 3, {{0, 8}, {48, MAP_BYTES}, {176, 4}}},
 };
 enum { BUILTIN_COUNT = sizeof builtins / sizeof *builtins };
 

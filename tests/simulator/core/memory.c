@@ -13,6 +13,7 @@ typedef struct {
     size_t size;
     unsigned char **pages;
     bool uncounted;
+    unsigned sharing;
 } physical_t;
 
 typedef enum { ALLOCATED, MAPPED, HOST_ALLOCATED, REGISTERED, RESERVED, VARIABLE } origin_t;
@@ -258,7 +259,7 @@ sim_status_t sim_host_unregister(void *ptr) {
 sim_pointer_t sim_pointer(uintptr_t address) {
     const region_t *region = region_at(address);
     if (!region) {
-        return (sim_pointer_t){.space = SIM_PAGEABLE, .device = NO_DEVICE};
+        return (sim_pointer_t){.space = SIM_PAGEABLE, .device = NO_DEVICE, .access = ~0U};
     }
     const region_t *range =
         region->origin == MAPPED ? overlapping(&reservations, address, 1) : region;
@@ -267,7 +268,8 @@ sim_pointer_t sim_pointer(uintptr_t address) {
                            region->base,
                            range->base,
                            region->size,
-                           range->size};
+                           range->size,
+                           region->origin == MAPPED ? region->access : ~0U};
 }
 
 static bool whole_granules(uintptr_t address, size_t size) {
@@ -318,6 +320,21 @@ sim_status_t sim_physical_create(void **handle, size_t size, int device) {
     }
     *handle = handle_open(PHYSICAL, physical_new(size, device));
     return SIM_OK;
+}
+
+sim_status_t sim_physical_retain(void **handle, uintptr_t address) {
+    const region_t *region = region_at(address);
+    if (!handle || !region || region->origin != MAPPED) {
+        return SIM_INVALID_VALUE;
+    }
+    region->physical->references++;
+    *handle = handle_open(PHYSICAL, region->physical);
+    return SIM_OK;
+}
+
+unsigned *sim_physical_sharing(void *handle) {
+    physical_t *physical = handle_object(PHYSICAL, handle);
+    return physical ? &physical->sharing : NULL;
 }
 
 sim_status_t sim_physical_release(void *handle) {

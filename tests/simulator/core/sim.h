@@ -87,6 +87,10 @@ bool sim_context_active(int device);
 int sim_current(void); /* -1 for none */
 sim_status_t sim_context_state(int device, unsigned *flags, int *active);
 void sim_set_current(int device);
+/* A thread may be in a partition of its device, a green context, which has a NULL stream of its
+ * own. */
+bool sim_in_partition(void);
+void sim_set_partition(bool inside);
 sim_status_t sim_select_device(int device); /* only makes it current */
 sim_status_t sim_priority_range(int *least, int *greatest);
 sim_status_t sim_set_device(int device); /* initialises it and makes it current */
@@ -102,6 +106,7 @@ typedef struct {
     int device;
     uintptr_t base, range_base; /* of the allocation or mapping; of the reservation around it */
     size_t size, range_size;
+    unsigned access; /* of a mapping: a bit for each device that may use it; else all bits */
 } sim_pointer_t;
 
 size_t sim_total_bytes(void);
@@ -119,6 +124,10 @@ sim_pointer_t sim_pointer(uintptr_t address);
 sim_status_t sim_address_reserve(void **ptr, size_t size, size_t alignment);
 sim_status_t sim_address_free(uintptr_t address, size_t size);
 sim_status_t sim_physical_create(void **physical_handle, size_t size, int device);
+/* Another handle to the memory behind a mapping. */
+sim_status_t sim_physical_retain(void **physical_handle, uintptr_t address);
+/* The ways in which it may be shared, in the front's own bits. NULL for a bad handle. */
+unsigned *sim_physical_sharing(void *physical_handle);
 sim_status_t sim_physical_release(void *physical_handle);
 sim_status_t sim_map(uintptr_t address, size_t size, void *physical_handle);
 sim_status_t sim_unmap(uintptr_t address, size_t size);
@@ -135,6 +144,8 @@ typedef struct {
 sim_status_t sim_stream_create(void **stream, unsigned non_blocking, int priority);
 sim_status_t sim_stream_destroy(void *stream_handle);
 sim_status_t sim_stream_info(void *stream_handle, sim_stream_info_t *info);
+/* For a call that cannot be captured: fails, and breaks the capture, if there is one. */
+sim_status_t sim_stream_refuse_capture(void *stream_handle);
 sim_status_t sim_stream_synchronize(void *stream_handle);
 sim_status_t sim_stream_query(void *stream_handle);
 sim_status_t sim_stream_wait(void *stream, void *event, unsigned flags);

@@ -51,7 +51,7 @@ typedef struct {
         struct {
             const builtin_t *builtin;
             void *function;
-            uint64_t serial, args[18];
+            uint64_t serial, args[23];
             unsigned grid[3], block[3], shared_bytes;
             sim_attributes_t attributes;
         } kernel;
@@ -208,7 +208,7 @@ typedef struct {
     bool doomed, reaches_peer;
     sim_status_t fault;
     size_t used_bytes;
-    stream_t legacy;
+    stream_t legacy, partition_default;
     list_t blocking_streams;
 } device_t;
 

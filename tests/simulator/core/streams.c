@@ -25,7 +25,9 @@ sim_status_t stream_find(void *handle, stream_t **stream) {
     if ((uintptr_t)handle == 2 && !per_thread[device]) {
         per_thread[device] = stream_new((sim_stream_info_t){.device = device});
     }
-    *stream = (uintptr_t)handle == 2 ? per_thread[device] : &sim.devices[device].legacy;
+    *stream = (uintptr_t)handle == 2 ? per_thread[device]
+              : sim_in_partition()   ? &sim.devices[device].partition_default
+                                     : &sim.devices[device].legacy;
     return SIM_OK;
 }
 
@@ -123,6 +125,11 @@ static sim_status_t use_uncaptured(void *handle, stream_t **stream) {
     SIM_TRY(stream_use(handle, stream));
     return (*stream)->capture ? capture_break((*stream)->capture, SIM_STREAM_CAPTURE_UNSUPPORTED)
                               : SIM_OK;
+}
+
+sim_status_t sim_stream_refuse_capture(void *handle) {
+    stream_t *stream = NULL;
+    return use_uncaptured(handle, &stream);
 }
 
 static op_t *last_op(stream_t *stream) {

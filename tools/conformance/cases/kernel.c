@@ -162,6 +162,43 @@ CASE(kernel, is_captured, NEEDS_KERNELS | INFINIRT_CAP_CAPTURE) {
     }
 }
 
+static void expect_map_arrives(const char *name, const void *args, size_t args_size, void *dst,
+                               const void *map, size_t size) {
+    infinirtKernel_t kernel = load_kernel(name);
+    infinirtLaunchConfig_t config = {.grid = {1}, .block = {32}};
+    infiniStatus_t status = infinirtLaunchKernel(kernel, &config, args, args_size, subject.stream);
+    if (status == INFINI_STATUS_NOT_IMPLEMENTED) {
+        skip_case("the driver is too old to say where a tensor map goes");
+    } else {
+        OK(status);
+        EXPECT_MEMORY(dst, map, size);
+    }
+    OK(infinirtKernelDestroy(kernel));
+}
+
+/* NVIDIA's compiler puts such a parameter elsewhere than a C struct has it. */
+CASE(kernel, takes_parameters_aligned_as_tensor_maps, NEEDS_MODULE) {
+    suite_image image = kernel_image();
+    if (subject.type != INFINI_DEVICE_NVIDIA ||
+        !memmem(image.bytes, image.size, "map_first", strlen("map_first"))) {
+        skip_case("it needs NVIDIA's kernels map_first and map_between");
+        return;
+    }
+    struct {
+        _Alignas(128) char map[128];
+        void *dst;
+    } first = {.dst = new_buffer(1)};
+    struct { /* NOLINT(clang-analyzer-optin.performance.Padding): the kernel's order */
+        void *dst;
+        _Alignas(64) char map_and_last[128 + sizeof(uint32_t)];
+    } between = {.dst = new_buffer(2)};
+    write_pattern(first.map, sizeof first.map, 3);
+    write_pattern(between.map_and_last, sizeof between.map_and_last, 4);
+    expect_map_arrives("map_first", &first, sizeof first, first.dst, first.map, sizeof first.map);
+    expect_map_arrives("map_between", &between, sizeof between, between.dst, between.map_and_last,
+                       sizeof between.map_and_last);
+}
+
 CASE(module, code_outlives_its_handles, NEEDS_MODULE) {
     suite_image image = kernel_image();
     char *copy = memset(new_pageable(image.size + 1), '#', image.size + 1);

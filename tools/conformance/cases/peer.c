@@ -112,3 +112,27 @@ static void copy_without_naming_devices(neighbour other) {
 
 CASE(cpu_peer, ordinary_copies_cross_too, NEEDS_VENDOR) { copy_without_naming_devices(meet_cpu()); }
 CASE(peer, ordinary_copies_cross_too, NEEDS_PEER) { copy_without_naming_devices(meet_peer()); }
+
+/* With a pool block on the far side, which the device must have been given access to. */
+CASE(peer, copies_are_captured, NEEDS_PEER | NEEDS_NATIVE_GRAPHS) {
+    if (subject.type != INFINI_DEVICE_NVIDIA) {
+        skip_case("only NVIDIA is known to capture a copy between devices");
+        return;
+    }
+    neighbour other = meet_peer();
+    char *sent = new_buffer(1), *received = new_buffer(2);
+    void *far = NULL;
+    OK(infinirtMallocAsync(&far, BYTES, other.stream));
+    OK(infinirtStreamSynchronize(other.stream));
+    OK(infinirtStreamBeginCapture(subject.stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(copy_buffer(far, sent, subject.stream));
+    OK(copy_buffer(other.buffer, sent, subject.stream));
+    OK(copy_buffer(received, far, subject.stream));
+    infinirtGraphExec_t exec = new_exec(subject.stream);
+    EXPECT_PATTERN(received, 2);
+    upload_pattern(sent, 3);
+    OK(infinirtGraphLaunch(exec, subject.stream));
+    EXPECT_PATTERN(received, 3);
+    EXPECT_PATTERN(other.buffer, 3);
+    OK(infinirtFreeAsync(far, other.stream));
+}

@@ -42,6 +42,9 @@ static sim_status_t attribute_of(int *value, CUdevice_attribute attribute) {
         [CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED] = 1,
         [CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED] = 1,
         [CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED] = 1,
+        [CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED] = 1,
+        [CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED] = 1,
+        [CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED] = 1,
     };
     if (attribute < 1 || attribute >= CU_DEVICE_ATTRIBUTE_MAX) {
         return SIM_INVALID_VALUE;
@@ -57,23 +60,35 @@ static sim_status_t pci_address(char *text, int size, int device) {
                : SIM_INVALID_VALUE;
 }
 
-static char contexts[SIM_DEVICE_COUNT];
+/* Each device has its primary context, and one green one. */
+static long contexts[SIM_DEVICE_COUNT][2];
 static _Thread_local CUcontext stack[16];
 static _Thread_local size_t depth;
 
-CUcontext context_of(int device) { return device < 0 ? NULL : (CUcontext)&contexts[device]; }
+static CUcontext either_context(int device, bool green) {
+    return device < 0 ? NULL : (CUcontext)&contexts[device][green];
+}
+
+CUcontext context_of(int device) { return either_context(device, false); }
+
+static CUcontext current_context(void) { return either_context(sim_current(), sim_in_partition()); }
 
 int device_of(CUcontext context) {
-    uintptr_t index = (uintptr_t)context - (uintptr_t)contexts;
+    uintptr_t index = ((uintptr_t)context - (uintptr_t)contexts) / sizeof *contexts;
     return index < SIM_DEVICE_COUNT ? (int)index : -1;
+}
+
+static void switch_to(CUcontext context) {
+    sim_set_current(device_of(context));
+    sim_set_partition(context != context_of(sim_current()));
 }
 
 static sim_status_t pop(CUcontext *context) {
     if (sim_current() < 0) {
         return SIM_INVALID_CONTEXT;
     }
-    (void)SIM_PUT(context, context_of(sim_current()));
-    sim_set_current(depth ? device_of(stack[--depth]) : -1);
+    (void)SIM_PUT(context, current_context());
+    switch_to(depth ? stack[--depth] : NULL);
     return SIM_OK;
 }
 
@@ -85,7 +100,7 @@ static sim_status_t set_current(CUcontext context) {
     if (device_of(context) < 0) {
         return SIM_INVALID_CONTEXT;
     }
-    sim_set_current(device_of(context));
+    switch_to(context);
     return SIM_OK;
 }
 
@@ -93,7 +108,7 @@ static sim_status_t push(CUcontext context) {
     if (device_of(context) < 0 || depth == sizeof stack / sizeof *stack) {
         return SIM_INVALID_CONTEXT;
     }
-    stack[depth++] = context_of(sim_current());
+    stack[depth++] = current_context();
     return set_current(context);
 }
 
@@ -120,7 +135,12 @@ CALL(cuDevicePrimaryCtxRetain, (CUcontext *pctx, CUdevice dev), 0,
 CALL(cuDevicePrimaryCtxRelease, (CUdevice dev), SIM_RELEASES, sim_context_release(dev))
 CALL(cuDevicePrimaryCtxGetState, (CUdevice dev, unsigned *flags, int *active), 0,
      sim_context_state(dev, flags, active))
-CALL(cuCtxGetCurrent, (CUcontext *pctx), SIM_RELIABLE, SIM_PUT(pctx, context_of(sim_current())))
+CALL(cuGreenCtxCreate, (CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev, unsigned flags), 0,
+     ((void)desc, IF_VALID(flags == CU_GREEN_CTX_DEFAULT_STREAM && !sim_context_retain(dev),
+                           SIM_PUT(phCtx, (CUgreenCtx)either_context(dev, true)))))
+CALL(cuCtxFromGreenCtx, (CUcontext *pContext, CUgreenCtx hCtx), 0,
+     SIM_PUT(pContext, (CUcontext)hCtx))
+CALL(cuCtxGetCurrent, (CUcontext *pctx), SIM_RELIABLE, SIM_PUT(pctx, current_context()))
 CALL(cuCtxSetCurrent, (CUcontext ctx), SIM_RELIABLE, set_current(ctx))
 CALL(cuCtxPushCurrent, (CUcontext ctx), SIM_RELIABLE, push(ctx))
 CALL(cuCtxPopCurrent, (CUcontext *pctx), SIM_RELIABLE, pop(pctx))
@@ -129,6 +149,6 @@ CALL(cuCtxGetDevice, (CUdevice *device), SIM_RELIABLE,
 CALL(cuCtxSynchronize, (void), SIM_CONTEXT, sim_synchronize())
 CALL(cuCtxGetStreamPriorityRange, (int *leastPriority, int *greatestPriority), SIM_CONTEXT,
      sim_priority_range(leastPriority, greatestPriority))
-CALL(cuCtxEnablePeerAccess, (CUcontext peerContext, unsigned Flags), SIM_CONTEXT,
+CALL(cuCtxEnablePeerAccess, (CUcontext peerContext, unsigned Flags), SIM_CONTEXT | SIM_UNSAFE,
      Flags ? SIM_INVALID_VALUE : sim_enable_peer(device_of(peerContext)))
 /* clang-format on */

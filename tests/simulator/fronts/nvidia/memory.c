@@ -51,6 +51,41 @@ static bool on_a_device(const CUmemAllocationProp *prop) {
            prop->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
 }
 
+enum { RDMA_BIT = 1 << 16 }; /* beside the handle types */
+
+static sim_status_t create_memory(CUmemGenericAllocationHandle *handle, size_t size,
+                                  const CUmemAllocationProp *prop) {
+    SIM_TRY(sim_physical_create((void **)handle, size, prop->location.id));
+    *sim_physical_sharing((void *)*handle) =
+        prop->requestedHandleTypes | (prop->allocFlags.gpuDirectRDMACapable ? RDMA_BIT : 0);
+    return SIM_OK;
+}
+
+static sim_status_t read_sharing(CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle) {
+    const unsigned *sharing = sim_physical_sharing((void *)handle);
+    return IF_VALID(
+        sharing, SIM_PUT(prop, ((CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                                      .requestedHandleTypes = *sharing & ~RDMA_BIT,
+                                                      .allocFlags.gpuDirectRDMACapable =
+                                                          (*sharing & RDMA_BIT) != 0})));
+}
+
+static bool is_read_only(const void *ptr) {
+    FILE *maps = fopen("/proc/self/maps", "re");
+    char *line = NULL, *rest = NULL;
+    size_t room = 0;
+    bool found = false;
+    while (maps && !found && getline(&line, &room, maps) > 0) {
+        uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+        found = start <= (uintptr_t)ptr && (uintptr_t)ptr < end && rest[2] != 'w';
+    }
+    free(line);
+    if (maps) {
+        fclose(maps);
+    }
+    return found;
+}
+
 static sim_status_t set_access(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *access,
                                size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -80,7 +115,22 @@ static sim_status_t copy_2d(const CUDA_MEMCPY2D *p, CUstream stream) {
         p->srcPitch,
         p->WidthInBytes,
         .height = p->Height};
+    if (sim_quirk(SIM_QUIRK_STRICT_PITCHES) && (p->dstPitch | p->srcPitch) % 512 &&
+        sim_pointer(copy.dst).space == SIM_DEVICE && sim_pointer(copy.src).space == SIM_DEVICE) {
+        return SIM_INVALID_VALUE;
+    }
     return sim_copy_async(copy, SIM_INFERRED, stream);
+}
+
+static sim_status_t copy_peer(sim_copy_t copy, CUcontext dst, CUcontext src, CUstream stream) {
+    SIM_TRY(sim_stream_refuse_capture(stream));
+    return sim_copy_peer_async(copy, device_of(dst), device_of(src), stream);
+}
+
+/* Unlike a peer copy, it needs access to both sides if they are mapped memory. */
+static sim_status_t copy_unified(sim_copy_t copy, CUstream stream) {
+    unsigned access = sim_pointer(copy.dst).access & sim_pointer(copy.src).access;
+    return IF_VALID(access >> sim_current() & 1, sim_copy_async(copy, SIM_INFERRED, stream));
 }
 
 #define BYTES(dst, src, size) sim_linear((const void *)(dst), (const void *)(src), size)
@@ -122,7 +172,8 @@ CALL(cuMemHostAlloc, (void **pp, size_t bytesize, unsigned Flags), ALLOCATES,
 CALL(cuMemAllocHost, (void **pp, size_t bytesize), ALLOCATES, sim_host_allocate(pp, bytesize))
 CALL(cuMemFreeHost, (void *p), FREES, sim_host_free(p))
 CALL(cuMemHostRegister, (void *p, size_t bytesize, unsigned Flags), ALLOCATES,
-     IF_VALID(Flags < 16, sim_host_register(p, bytesize)))
+     IF_VALID(Flags < 16 && (Flags & CU_MEMHOSTREGISTER_READ_ONLY || !is_read_only(p)),
+              sim_host_register(p, bytesize)))
 CALL(cuMemHostUnregister, (void *p), FREES, sim_host_unregister(p))
 
 CALL(cuPointerGetAttribute, (void *data, CUpointer_attribute attribute, CUdeviceptr ptr), 0,
@@ -147,8 +198,12 @@ CALL(cuMemAddressFree, (CUdeviceptr ptr, size_t size), SIM_UNSAFE | SIM_RELEASES
 CALL(cuMemCreate,
      (CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *prop,
       unsigned long long flags), SIM_UNSAFE,
-     IF_VALID(!flags && on_a_device(prop),
-              sim_physical_create((void **)handle, size, prop->location.id)))
+     IF_VALID(!flags && on_a_device(prop), create_memory(handle, size, prop)))
+CALL(cuMemRetainAllocationHandle, (CUmemGenericAllocationHandle *handle, void *addr), 0,
+     sim_physical_retain((void **)handle, (uintptr_t)addr))
+CALL(cuMemGetAllocationPropertiesFromHandle,
+     (CUmemAllocationProp *prop, CUmemGenericAllocationHandle handle), 0,
+     read_sharing(prop, handle))
 CALL(cuMemRelease, (CUmemGenericAllocationHandle handle), SIM_UNSAFE | SIM_RELEASES,
      sim_physical_release((void *)handle))
 CALL(cuMemMap,
@@ -168,7 +223,8 @@ COPY(cuMemcpy, CUdeviceptr, CUdeviceptr, SIM_INFERRED)
 COPY(cuMemcpyHtoD, CUdeviceptr, const void *, SIM_H2D)
 COPY(cuMemcpyDtoH, void *, CUdeviceptr, SIM_D2H)
 COPY(cuMemcpyDtoD, CUdeviceptr, CUdeviceptr, SIM_D2D)
-COPY_ASYNC(cuMemcpyAsync, CUdeviceptr, CUdeviceptr, SIM_INFERRED)
+CALL(cuMemcpyAsync, (CUdeviceptr dst, CUdeviceptr src, size_t size, CUstream stream), SIM_CONTEXT,
+     copy_unified(BYTES(dst, src, size), stream))
 COPY_ASYNC(cuMemcpyHtoDAsync, CUdeviceptr, const void *, SIM_H2D)
 COPY_ASYNC(cuMemcpyDtoHAsync, void *, CUdeviceptr, SIM_D2H)
 COPY_ASYNC(cuMemcpyDtoDAsync, CUdeviceptr, CUdeviceptr, SIM_D2D)
@@ -177,8 +233,7 @@ CALL(cuMemcpy2DAsync, (const CUDA_MEMCPY2D *pCopy, CUstream hStream), SIM_CONTEX
 CALL(cuMemcpyPeerAsync,
      (CUdeviceptr dst, CUcontext dstContext, CUdeviceptr src, CUcontext srcContext, size_t size,
       CUstream hStream), SIM_CONTEXT,
-     sim_copy_peer_async(BYTES(dst, src, size), device_of(dstContext), device_of(srcContext),
-                         hStream))
+     copy_peer(BYTES(dst, src, size), dstContext, srcContext, hStream))
 CALL(cuMemsetD8, (CUdeviceptr dstDevice, unsigned char uc, size_t N), SIM_CONTEXT,
      sim_fill((void *)dstDevice, uc, N))
 CALL(cuMemsetD8Async, (CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream),
