@@ -8,6 +8,7 @@
 #define RT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define RT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define RT_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define RT_ALWAYS_INLINE __attribute__((always_inline)) static inline
 #define RT_COLD __attribute__((cold, noinline))
 /* Lets other files reach a variable without going through the GOT. */
 #define RT_HIDDEN __attribute__((visibility("hidden")))

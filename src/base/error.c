@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+_Thread_local rt_thread_state rt_thread;
+
 /* Stands in, read-only, for a thread whose own could not be allocated. */
 static rt_saved_error no_memory = {.text = "out of host memory"};
 
@@ -65,7 +67,8 @@ void rt_error_finish(const char *call, const char *device_name) {
 }
 
 void rt_error_save(rt_saved_error *saved) {
-    snprintf(saved->text, sizeof saved->text, "%s", rt_error_text());
+    const char *text = rt_error_text();
+    memcpy(saved->text, text, strlen(text) + 1);
     saved->blamed = rt_thread.error ? rt_thread.error->blamed : NULL;
 }
 

@@ -93,6 +93,29 @@ static inline void rt_spin_unlock(rt_spinlock *lock) {
     atomic_store_explicit(lock, false, memory_order_release);
 }
 
+/* The right to do something that may take long and run users' code, such as a replay. Whoever wants
+ * it next sleeps. It is 0 while free, 1 while taken, and 2 if somebody is waiting for it too. */
+typedef atomic_uint rt_token;
+
+static inline bool rt_token_try_take(rt_token *token) {
+    unsigned free_token = 0;
+    return atomic_compare_exchange_strong(token, &free_token, 1);
+}
+
+static inline void rt_token_take(rt_token *token) {
+    if (RT_UNLIKELY(!rt_token_try_take(token))) {
+        while (atomic_exchange(token, 2)) {
+            rt_futex_wait(token, 2, 0);
+        }
+    }
+}
+
+static inline void rt_token_give(rt_token *token) {
+    if (RT_UNLIKELY(atomic_exchange(token, 0) == 2)) {
+        rt_futex_wake(token);
+    }
+}
+
 #define RT_PEEK(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
 #define RT_POKE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
 

@@ -1,4 +1,4 @@
-#include "memory/record.h"
+#include "memory/allocation.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -40,10 +40,11 @@ static inline rt_allocation *last_at_or_before(uintptr_t address) {
 
 static inline rt_allocation *covering(uintptr_t address) {
     rt_allocation *record = last_at_or_before(address);
-    return record && address - rt_record_base(record) < rt_record_extent(record) ? record : NULL;
+    return record && address - rt_allocation_base(record) < rt_allocation_extent(record) ? record
+                                                                                         : NULL;
 }
 
-rt_allocation *rt_record_find(const void *ptr) {
+rt_allocation *rt_allocation_at(const void *ptr) {
     uint64_t before = atomic_load_explicit(&version, memory_order_acquire);
     rt_allocation *record = covering((uintptr_t)ptr);
     if (RT_UNLIKELY((before & 1) ||
@@ -58,14 +59,14 @@ rt_allocation *rt_record_find(const void *ptr) {
 /* False if the record does not cover the address, or changed while it was read. */
 static inline bool read_record(rt_allocation *record, uintptr_t address, rt_allocation_view *view,
                                uint64_t *state) {
-    *state = rt_record_state(record);
+    *state = rt_allocation_state(record);
     rt_allocation_kind kind = (rt_allocation_kind)(*state & RT_STATE_KIND);
     rt_device *device = atomic_load_explicit(&record->device, memory_order_acquire);
-    uintptr_t base = rt_record_base(record);
+    uintptr_t base = rt_allocation_base(record);
     size_t size = atomic_load_explicit(&record->size, memory_order_acquire);
-    size_t extent = rt_record_extent(record);
+    size_t extent = rt_allocation_extent(record);
     if (address - base >= extent || kind == RT_ALLOCATION_NONE ||
-        rt_record_state(record) != *state) {
+        rt_allocation_state(record) != *state) {
         return false;
     }
     bool unused = kind == RT_ALLOCATION_FREED || address - base >= size;
@@ -82,8 +83,10 @@ static inline void describe(const void *ptr, rt_allocation_view *view, uint64_t 
     _Atomic(rt_allocation *) *guess = &guesses[rt_hash((uintptr_t)ptr >> 8, GUESS_BITS)];
     rt_allocation *record = atomic_load_explicit(guess, memory_order_acquire);
     while (!record || !read_record(record, (uintptr_t)ptr, view, state)) {
-        if (!(record = rt_record_find(ptr))) {
-            *view = (rt_allocation_view){.kind = RT_ALLOCATION_NONE};
+        if (!(record = rt_allocation_at(ptr))) {
+            *view = (rt_allocation_view){.kind = rt_is_placeholder((uintptr_t)ptr)
+                                                     ? RT_ALLOCATION_PLACEHOLDER
+                                                     : RT_ALLOCATION_NONE};
             return;
         }
         atomic_store_explicit(guess, record, memory_order_release);
@@ -105,20 +108,20 @@ rt_allocation_view rt_allocation_watch(const void *ptr) {
 }
 
 bool rt_allocation_is_live(const rt_allocation *allocation, uint64_t serial) {
-    uint64_t state = rt_record_state(allocation);
+    uint64_t state = rt_allocation_state(allocation);
     return state >> RT_STATE_SERIAL_SHIFT == serial &&
            (state & RT_STATE_KIND) != RT_ALLOCATION_FREED;
 }
 
 bool rt_allocation_is_registered(const rt_allocation_view *view) {
-    return (rt_record_state(view->allocation) & RT_STATE_ORIGIN) == RT_FROM_REGISTER;
+    return (rt_allocation_state(view->allocation) & RT_STATE_ORIGIN) == RT_FROM_REGISTER;
 }
 
 static infiniStatus_t fail_freed(uintptr_t address) {
     return rt_fail(INFINI_STATUS_BAD_PARAM, "%p has already been freed", (void *)address);
 }
 
-infiniStatus_t rt_record_find_start(const void *ptr, rt_allocation **record, uint64_t *state) {
+infiniStatus_t rt_allocation_find_start(const void *ptr, rt_allocation **record, uint64_t *state) {
     rt_allocation_view view;
     describe(ptr, &view, state);
     RT_REQUIRE(view.kind != RT_ALLOCATION_NONE, INFINI_STATUS_BAD_PARAM,
@@ -137,22 +140,22 @@ infiniStatus_t rt_record_find_start(const void *ptr, rt_allocation **record, uin
     return RT_OK;
 }
 
-infiniStatus_t rt_record_claim(rt_allocation *record, uint64_t state) {
+infiniStatus_t rt_allocation_claim(rt_allocation *record, uint64_t state) {
     bool won = !(state & RT_STATE_CLAIMED) &&
                atomic_compare_exchange_strong(&record->state, &state, state | RT_STATE_CLAIMED);
-    return won ? RT_OK : fail_freed(rt_record_base(record));
+    return won ? RT_OK : fail_freed(rt_allocation_base(record));
 }
 
-void rt_record_unclaim(rt_allocation *record) {
+void rt_allocation_unclaim(rt_allocation *record) {
     atomic_fetch_and(&record->state, ~(uint64_t)RT_STATE_CLAIMED);
 }
 
-void rt_record_end(rt_allocation *record, uint64_t state) {
+void rt_allocation_end(rt_allocation *record, uint64_t state) {
     uint64_t claimed = state | RT_STATE_CLAIMED;
     uint64_t ended = rt_state_next(state, RT_ALLOCATION_FREED | (state & RT_STATE_ORIGIN));
     /* Read first: once it has ended, another thread may hand the record out again. */
     bool watched = atomic_load_explicit(&record->watched, memory_order_relaxed);
-    if ((state & RT_STATE_KIND) == RT_ALLOCATION_FREED || rt_record_state(record) != claimed) {
+    if ((state & RT_STATE_KIND) == RT_ALLOCATION_FREED || rt_allocation_state(record) != claimed) {
         return;
     }
     if (atomic_compare_exchange_strong(&record->state, &claimed, ended) && watched) {
@@ -161,7 +164,7 @@ void rt_record_end(rt_allocation *record, uint64_t state) {
 }
 
 static void set_kind(rt_allocation *record, rt_allocation_kind kind) {
-    atomic_store_explicit(&record->state, rt_state_next(rt_record_state(record), kind),
+    atomic_store_explicit(&record->state, rt_state_next(rt_allocation_state(record), kind),
                           memory_order_release);
 }
 
@@ -180,24 +183,19 @@ static rt_allocation *insert(rt_device *device, uintptr_t base, size_t extent) {
     return record;
 }
 
-static void withdraw(rt_allocation *record) {
-    if ((rt_record_state(record) & RT_STATE_KIND) != RT_ALLOCATION_NONE) {
-        set_kind(record, RT_ALLOCATION_NONE);
-        rt_tree_remove(&records, &record->by_address);
-    }
-}
-
 static void erase(rt_allocation *record) {
-    withdraw(record);
+    set_kind(record, RT_ALLOCATION_NONE);
+    rt_tree_remove(&records, &record->by_address);
     record->next = spares;
     spares = record;
 }
 
-infiniStatus_t rt_record_add(rt_device *device, void *base, size_t extent, rt_allocation **record) {
+infiniStatus_t rt_allocation_add(rt_device *device, void *base, size_t extent,
+                                 rt_allocation **record) {
     begin_change();
     rt_allocation *other = last_at_or_before((uintptr_t)base + extent - 1);
-    uintptr_t other_base = other ? rt_record_base(other) : 0;
-    bool overlaps = other && other_base + rt_record_extent(other) > (uintptr_t)base;
+    uintptr_t other_base = other ? rt_allocation_base(other) : 0;
+    bool overlaps = other && other_base + rt_allocation_extent(other) > (uintptr_t)base;
     *record = overlaps ? NULL : insert(device, (uintptr_t)base, extent);
     end_change();
     RT_REQUIRE(!overlaps, INFINI_STATUS_BAD_PARAM,
@@ -206,22 +204,16 @@ infiniStatus_t rt_record_add(rt_device *device, void *base, size_t extent, rt_al
     return *record ? RT_OK : rt_fail_no_memory();
 }
 
-void rt_record_remove(rt_allocation *record) {
+void rt_allocation_remove(rt_allocation *record) {
     begin_change();
     erase(record);
     end_change();
 }
 
-void rt_record_withdraw(rt_allocation *record) {
+rt_allocation *rt_allocation_split(rt_allocation *record, size_t offset) {
     begin_change();
-    withdraw(record);
-    end_change();
-}
-
-rt_allocation *rt_record_split(rt_allocation *record, size_t offset) {
-    begin_change();
-    rt_allocation *tail =
-        insert(record->device, rt_record_base(record) + offset, rt_record_extent(record) - offset);
+    rt_allocation *tail = insert(record->device, rt_allocation_base(record) + offset,
+                                 rt_allocation_extent(record) - offset);
     if (tail) {
         atomic_store_explicit(&record->extent, offset, memory_order_release);
     }
@@ -229,24 +221,11 @@ rt_allocation *rt_record_split(rt_allocation *record, size_t offset) {
     return tail;
 }
 
-void rt_record_join(rt_allocation *record, rt_allocation *next) {
+void rt_allocation_join(rt_allocation *record, rt_allocation *next) {
     begin_change();
-    atomic_store_explicit(&record->extent, rt_record_extent(record) + rt_record_extent(next),
+    atomic_store_explicit(&record->extent,
+                          rt_allocation_extent(record) + rt_allocation_extent(next),
                           memory_order_release);
     erase(next);
     end_change();
-}
-
-infiniStatus_t rt_placeholder_register(void *base, size_t size) {
-    rt_allocation *record = NULL;
-    RT_TRY(rt_record_add(NULL, base, size, &record));
-    rt_record_begin(record, size, RT_ALLOCATION_PLACEHOLDER, RT_FROM_RECORDING);
-    return RT_OK;
-}
-
-void rt_placeholder_unregister(void *base) {
-    rt_allocation *record = rt_record_find(base);
-    if (record) {
-        rt_record_remove(record);
-    }
 }

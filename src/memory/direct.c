@@ -1,14 +1,17 @@
 /* infinirtMalloc, the frees that wait for the device, and what is known of a pointer. */
 #include "memory/direct.h"
 
-#include "devices/cpu/cpu.h"
+#include "base/settings.h"
+#include "memory/last_use.h"
 #include "memory/pool/device_pool.h"
 #include "runtime/entry.h"
+#include "runtime/host.h"
+#include "runtime/wait.h"
 
 infiniStatus_t rt_check_possible_size(rt_device *device, size_t size, size_t limit) {
     /* No process runs in a cgroup smaller than this, and start-up need not read the limit. */
     const size_t surely_possible = 1 << 20;
-    size_t total = size > surely_possible && rt_is_cpu(device) ? rt_cpu_memory_limit()
+    size_t total = size > surely_possible && rt_is_cpu(device) ? rt_host.memory_limit()
                                                                : device->properties.total_bytes;
     limit = total ? RT_MIN(total, limit) : limit;
     if (RT_LIKELY(size <= limit)) {
@@ -27,7 +30,7 @@ static infiniStatus_t allocate(void **ptr, size_t size) {
     rt_device *device = rt_current_device();
     RT_TRY(rt_pool_check_process(device));
     RT_TRY(rt_check_possible_size(device, size, SIZE_MAX / 2));
-    rt_cleanup_poll(device, false);
+    rt_deferred_poll(device, RT_VENDOR_FREE);
     void *base = NULL;
     infiniStatus_t status = RT_CALL(device, allocate, size, &base);
     if (status == INFINI_STATUS_OUT_OF_MEMORY) {
@@ -38,61 +41,48 @@ static infiniStatus_t allocate(void **ptr, size_t size) {
         return status == INFINI_STATUS_OUT_OF_MEMORY ? rt_pool_fail_no_room(device, size) : status;
     }
     rt_allocation *record = NULL;
-    if ((status = rt_record_add(device, base, size, &record)) != RT_OK) {
+    if ((status = rt_allocation_add(device, base, size, &record)) != RT_OK) {
         RT_CALL(device, free, base);
         return status;
     }
-    rt_record_begin(record, size, RT_ALLOCATION_DEVICE, RT_FROM_MALLOC);
+    record->made_during = rt_is_cpu(device) ? rt_cpu_activity() : 0;
+    rt_allocation_begin(record, size, RT_ALLOCATION_DEVICE, RT_FROM_MALLOC);
     *ptr = base;
     return RT_OK;
 }
 
-static void release(rt_cleanup *cleanup) {
-    rt_allocation *record = RT_CONTAINER(cleanup, rt_allocation, cleanup);
+static void release(rt_deferred *deferred) {
+    rt_allocation *record = RT_CONTAINER(deferred, rt_allocation, deferred);
     rt_device *device = record->device;
-    void *base = (void *)rt_record_base(record);
+    void *base = (void *)rt_allocation_base(record);
     /* First, because the device may give the address to another thread at once. */
-    rt_record_remove(record);
+    rt_allocation_remove(record);
     RT_CALL(device, free, base);
 }
 
-/* Work from before the capture may still use it. */
-static void release_after_graph(rt_cleanup *cleanup) {
-    rt_allocation *record = RT_CONTAINER(cleanup, rt_allocation, cleanup);
-    rt_event *earlier_work = record->earlier_work;
-    rt_record_end(record, rt_record_state(record) & ~(uint64_t)RT_STATE_CLAIMED);
-    cleanup->run = release;
-    if (rt_is_cpu(record->device)) {
-        rt_cleanup_after_fence(record->device, earlier_work, cleanup);
-        rt_release(earlier_work);
-    } else {
-        rt_cleanup_later(record->device, cleanup);
-    }
+static const rt_deferred releasing = {.run = release, .kind = RT_VENDOR_FREE};
+
+static void release_after_graph(rt_deferred *deferred) {
+    rt_allocation *record = RT_CONTAINER(deferred, rt_allocation, deferred);
+    rt_allocation_end(record, rt_allocation_state(record) & ~(uint64_t)RT_STATE_CLAIMED);
+    *deferred = releasing;
+    rt_defer(record->device, (rt_point){record->earlier_work, record->ticket}, deferred);
 }
 
 infiniStatus_t rt_direct_free_on_stream(rt_allocation *record, uint64_t state, rt_stream *stream,
-                                        bool capturing) {
-    if (!capturing) {
-        rt_record_end(record, state);
-        record->cleanup.run = release;
-        rt_cleanup_after_stream(stream, &record->cleanup);
+                                        rt_mode mode) {
+    if (mode == RT_RUNNING) {
+        rt_allocation_end(record, state);
+        record->deferred = releasing;
+        rt_defer_after_stream(stream, &record->deferred);
         return RT_OK;
     }
-    rt_event *fence = NULL;
-    infiniStatus_t status = RT_OK;
-    if (rt_is_cpu(stream->device) && stream->native) {
-        RT_TRY(rt_fence_create(stream->device, &fence));
-        status = rt_event_record(fence, stream);
-    }
-    record->earlier_work = fence;
-    record->cleanup.run = release_after_graph;
-    status = status == RT_OK ? rt_cleanup_with_graph(stream, &record->cleanup, record) : status;
-    if (status == RT_OK) {
-        rt_record_end(record, state);
-    } else {
-        rt_release(fence);
-    }
-    return status;
+    record->earlier_work = stream->foreign ? &stream->device->timeline : &stream->timeline;
+    record->ticket = rt_timeline_mark(record->earlier_work).number;
+    record->deferred = (rt_deferred){.run = release_after_graph, .kind = RT_BOOKKEEPING};
+    RT_TRY(rt_defer_with_graph(stream, &record->deferred, record));
+    rt_allocation_end(record, state);
+    return RT_OK;
 }
 
 static infiniStatus_t free_waiting(void *ptr, rt_allocation_kind expected) {
@@ -101,7 +91,7 @@ static infiniStatus_t free_waiting(void *ptr, rt_allocation_kind expected) {
     }
     rt_allocation *record = NULL;
     uint64_t state = 0;
-    RT_TRY(rt_record_find_start(ptr, &record, &state));
+    RT_TRY(rt_allocation_find_start(ptr, &record, &state));
     rt_device *device = record->device;
     rt_origin origin = (rt_origin)(state & RT_STATE_ORIGIN);
     RT_REQUIRE(origin != RT_FROM_REGISTER, INFINI_STATUS_BAD_PARAM,
@@ -113,15 +103,17 @@ static infiniStatus_t free_waiting(void *ptr, rt_allocation_kind expected) {
                               : "pinned host memory: use infinirtFreeHost");
     }
     RT_TRY(rt_pool_check_process(device));
+    if (RT_UNLIKELY(rt_settings.check)) {
+        rt_forget_last_uses(record);
+    }
     if (origin == RT_FROM_POOL) {
         return rt_pool_free_when_idle(record, state);
     }
-    RT_TRY(rt_record_claim(record, state));
-    rt_record_end(record, state);
-    record->cleanup.run = origin == RT_FROM_MALLOC ? release : rt_pinned_keep;
-    infiniStatus_t status = rt_cleanup_when_idle(device, &record->cleanup);
-    rt_cleanup_poll(device, true);
-    return status;
+    RT_TRY(rt_allocation_claim(record, state));
+    rt_allocation_end(record, state);
+    record->deferred = releasing;
+    record->deferred.run = origin == RT_FROM_MALLOC ? release : rt_pinned_keep;
+    return rt_run_after_device(device, record->made_during, &record->deferred);
 }
 
 static infiniStatus_t get_attributes(const void *ptr, infinirtPointerAttributes_t *attributes) {

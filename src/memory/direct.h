@@ -2,13 +2,13 @@
 #ifndef RT_DIRECT_H
 #define RT_DIRECT_H
 
-#include "memory/record.h"
+#include "memory/allocation.h"
 
 /* Refuses at once a size above `limit`, or one that the device could never hold. */
 infiniStatus_t rt_check_possible_size(rt_device *device, size_t size, size_t limit);
 
 /* infinirtFreeAsync of infinirtMalloc's memory, which the caller has claimed in `state`. */
 infiniStatus_t rt_direct_free_on_stream(rt_allocation *record, uint64_t state, rt_stream *stream,
-                                        bool capturing);
+                                        rt_mode mode);
 
 #endif

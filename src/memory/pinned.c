@@ -1,7 +1,7 @@
 #include "base/fork.h"
 #include "memory/pool/device_pool.h"
 #include "runtime/entry.h"
-#include "runtime/gate.h"
+#include "runtime/wait.h"
 
 /* Pinned memory cannot be paged out, so what lies unused is bounded. */
 enum { MOST_CACHED_BYTES = 1 << 30 };
@@ -25,28 +25,21 @@ static rt_allocation *take(rt_pinned_cache *cache, size_t least, size_t most) {
 void rt_pinned_trim(rt_pool *pool, size_t keep_bytes) {
     for (rt_allocation *record = NULL;
          pool->pinned.bytes > keep_bytes && (record = take(&pool->pinned, 0, 0));) {
-        void *base = (void *)rt_record_base(record);
-        rt_record_remove(record);
+        void *base = (void *)rt_allocation_base(record);
+        rt_allocation_remove(record);
         RT_CALL(pool->heap.device, host_free, base);
     }
 }
 
-static void trim_if_quiet(rt_pool *pool, size_t keep_bytes) {
-    if (pool->pinned.bytes > keep_bytes && rt_quiet_try(pool->heap.device)) {
-        rt_pinned_trim(pool, keep_bytes);
-        rt_quiet_end(pool->heap.device);
-    }
-}
-
-void rt_pinned_keep(rt_cleanup *cleanup) {
-    rt_allocation *record = RT_CONTAINER(cleanup, rt_allocation, cleanup);
+void rt_pinned_keep(rt_deferred *deferred) {
+    rt_allocation *record = RT_CONTAINER(deferred, rt_allocation, deferred);
     rt_pool *pool = rt_pool_if_any(record->device);
-    size_t extent = rt_record_extent(record);
+    size_t extent = rt_allocation_extent(record);
     pthread_mutex_lock(&pinned_mutex);
-    rt_tree_insert(&pool->pinned.by_size, &record->by_size, extent, rt_record_base(record));
+    rt_tree_insert(&pool->pinned.by_size, &record->by_size, extent, rt_allocation_base(record));
     pool->pinned.bytes += extent;
     pthread_mutex_unlock(&pinned_mutex);
-    trim_if_quiet(pool, MOST_CACHED_BYTES);
+    rt_pinned_trim(pool, MOST_CACHED_BYTES);
 }
 
 static infiniStatus_t pin_new(rt_pool *pool, size_t extent, rt_allocation **record) {
@@ -58,7 +51,7 @@ static infiniStatus_t pin_new(rt_pool *pool, size_t extent, rt_allocation **reco
         status = RT_CALL(device, host_allocate, extent, &base);
     }
     RT_TRY(status);
-    if ((status = rt_record_add(device, base, extent, record)) != RT_OK) {
+    if ((status = rt_allocation_add(device, base, extent, record)) != RT_OK) {
         RT_CALL(device, host_free, base);
     }
     return status;
@@ -74,7 +67,7 @@ static infiniStatus_t allocate(void **ptr, size_t size) {
                "out of memory for %zu bytes, which is more than any host holds", size);
     rt_pool *pool = NULL;
     RT_TRY(rt_pool_of(rt_current_device(), &pool));
-    rt_cleanup_poll(pool->heap.device, false);
+    rt_deferred_poll(pool->heap.device, RT_BOOKKEEPING);
     size_t extent = 0;
     rt_size_class(size, &extent);
     rt_allocation *record = take(&pool->pinned, extent, extent + extent / 4);
@@ -82,8 +75,9 @@ static infiniStatus_t allocate(void **ptr, size_t size) {
         RT_TRY(pin_new(pool, extent, &record));
     }
     atomic_store_explicit(&record->watched, false, memory_order_relaxed);
-    rt_record_begin(record, size, RT_ALLOCATION_HOST, RT_FROM_MALLOC_HOST);
-    *ptr = (void *)rt_record_base(record);
+    record->made_during = rt_is_cpu(pool->heap.device) ? rt_cpu_activity() : 0;
+    rt_allocation_begin(record, size, RT_ALLOCATION_HOST, RT_FROM_MALLOC_HOST);
+    *ptr = (void *)rt_allocation_base(record);
     return RT_OK;
 }
 
@@ -92,43 +86,55 @@ static infiniStatus_t register_range(void *ptr, size_t size) {
     RT_REQUIRE(size && size <= UINTPTR_MAX - (uintptr_t)ptr, INFINI_STATUS_BAD_PARAM,
                "cannot register %zu bytes at %p", size, ptr);
     rt_device *device = rt_current_device();
-    rt_cleanup_poll(device, false);
     rt_allocation *record = NULL;
-    RT_TRY(rt_record_add(device, ptr, size, &record));
+    RT_TRY(rt_allocation_add(device, ptr, size, &record));
     infiniStatus_t status =
         device->ops.host_register ? RT_CALL(device, host_register, ptr, size) : RT_OK;
     if (status == RT_OK) {
-        rt_record_begin(record, size, RT_ALLOCATION_HOST, RT_FROM_REGISTER);
+        rt_allocation_begin(record, size, RT_ALLOCATION_HOST, RT_FROM_REGISTER);
     } else {
-        rt_record_remove(record);
+        rt_allocation_remove(record);
     }
     return status;
 }
 
-static void unpin(rt_cleanup *cleanup) {
-    rt_allocation *record = RT_CONTAINER(cleanup, rt_allocation, cleanup);
-    rt_device *device = record->device;
-    if (device->ops.host_unregister) {
-        RT_CALL(device, host_unregister, (void *)rt_record_base(record));
+/* The vendor knows a range by its address, which the caller may unmap on return, so unpinning
+ * cannot be put off. A CPU operation cannot wait for its device, but there nothing is pinned. */
+static infiniStatus_t wait_to_unpin(rt_device *device) {
+    bool waited = rt_is_cpu(device) && rt_thread.frame;
+    infiniStatus_t status = waited ? RT_OK : rt_device_drain(device, false, &waited);
+    if (status == RT_OK && !waited && device->ops.drain) {
+        status = RT_ON_DEVICE(device, device->ops.drain(device->self));
+        waited = status != INFINI_STATUS_NOT_IMPLEMENTED;
     }
-    rt_record_remove(record);
+    if (!waited && (status == RT_OK || status == INFINI_STATUS_NOT_IMPLEMENTED)) {
+        return rt_fail_on(device, INFINI_STATUS_INVALID_STATE,
+                          "it would break a stream capture that is under way");
+    }
+    return status;
 }
 
 static infiniStatus_t unregister_range(void *ptr) {
     RT_REQUIRE_POINTER(ptr);
     rt_allocation *record = NULL;
     uint64_t state = 0;
-    RT_REQUIRE(rt_record_find_start(ptr, &record, &state) == RT_OK &&
+    RT_REQUIRE(rt_allocation_find_start(ptr, &record, &state) == RT_OK &&
                    (state & RT_STATE_ORIGIN) == RT_FROM_REGISTER,
                INFINI_STATUS_BAD_PARAM, "%p is not the start of a registered range", ptr);
     rt_device *device = record->device;
     RT_TRY(rt_pool_check_process(device));
-    RT_TRY(rt_record_claim(record, state));
-    rt_record_end(record, state);
-    /* The memory is the caller's again at once, even if unpinning has to wait. */
-    rt_record_withdraw(record);
-    record->cleanup.run = unpin;
-    return rt_cleanup_when_idle(device, &record->cleanup);
+    RT_TRY(rt_allocation_claim(record, state));
+    infiniStatus_t status = wait_to_unpin(device);
+    if (!rt_shows_work_ended(device, status)) {
+        rt_allocation_unclaim(record);
+        return status;
+    }
+    rt_allocation_end(record, state);
+    if (device->ops.host_unregister) {
+        RT_CALL(device, host_unregister, ptr);
+    }
+    rt_allocation_remove(record);
+    return status;
 }
 
 infiniStatus_t infinirtMallocHost(void **ptr, size_t size) { RT_ENTRY(allocate(ptr, size)); }

@@ -2,7 +2,7 @@
 #ifndef RT_PINNED_H
 #define RT_PINNED_H
 
-#include "memory/record.h"
+#include "memory/allocation.h"
 
 struct rt_pool;
 
@@ -11,9 +11,9 @@ typedef struct {
     _Atomic size_t bytes;
 } rt_pinned_cache;
 
-/* The cleanup of a record from infinirtMallocHost, once the device has finished with it. */
-void rt_pinned_keep(rt_cleanup *cleanup);
-/* The caller is inside rt_quiet_begin. */
+/* Takes back a record from infinirtMallocHost, once the device has finished with it. */
+void rt_pinned_keep(rt_deferred *deferred);
+/* The caller is inside rt_guard_enter. */
 void rt_pinned_trim(struct rt_pool *pool, size_t keep_bytes);
 
 #endif

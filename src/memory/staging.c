@@ -2,7 +2,7 @@
 
 #include "base/fork.h"
 #include "memory/pool/device_pool.h"
-#include "work/wait.h"
+#include "runtime/wait.h"
 
 enum { MOST_BYTES_OF_ONE_SIZE = 64 << 20, MOST_OF_ONE_SIZE = 64 };
 
@@ -33,7 +33,8 @@ void rt_staging_return(rt_device *device, rt_staging *buffer) {
 
 static bool is_idle(rt_staging *buffer) {
     bool done = false;
-    if (buffer->in_flight && rt_event_query(buffer->fence, &done) == RT_OK && done) {
+    if (buffer->in_flight && rt_event_is_usable(buffer->fence) &&
+        rt_event_query(buffer->fence, &done) == RT_OK && done) {
         buffer->in_flight = false;
     }
     return !buffer->in_flight;
@@ -71,7 +72,7 @@ static rt_staging *create(rt_pool *pool, unsigned size_index) {
     }
     buffer->size_index = size_index;
     void *memory = NULL;
-    if (rt_fence_create(device, &buffer->fence) != RT_OK ||
+    if (rt_event_create(device, INFINIRT_EVENT_DISABLE_TIMING, &buffer->fence) != RT_OK ||
         RT_CALL(device, host_allocate, bytes_of(size_index), &memory) != RT_OK) {
         destroy(pool, buffer);
         return NULL;
@@ -105,7 +106,7 @@ rt_staging *rt_staging_take(rt_device *device, size_t size) {
 
 infiniStatus_t rt_staging_hold(rt_staging *buffer, rt_stream *stream) {
     buffer->in_flight = rt_event_record(buffer->fence, stream) == RT_OK;
-    return buffer->in_flight ? RT_OK : rt_wait_for_stream(stream);
+    return buffer->in_flight ? RT_OK : rt_stream_drain(stream);
 }
 
 infiniStatus_t rt_staging_wait(rt_staging *buffer) {

@@ -36,7 +36,7 @@ rt_staging *rt_staging_take(rt_device *device, size_t size);
 infiniStatus_t rt_staging_hold(rt_staging *buffer, rt_stream *stream);
 infiniStatus_t rt_staging_wait(rt_staging *buffer);
 void rt_staging_return(rt_device *device, rt_staging *buffer);
-/* The caller is inside rt_quiet_begin. */
+/* The caller is inside rt_guard_enter. */
 void rt_staging_trim(struct rt_pool *pool, size_t keep_bytes);
 
 #endif

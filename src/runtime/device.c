@@ -7,8 +7,8 @@
 
 #include "base/fork.h"
 #include "runtime/entry.h"
+#include "runtime/guard.h"
 #include "runtime/loader.h"
-#include "runtime/plugin_table.h"
 #include "runtime/stream.h"
 
 rt_device rt_cpu = {.name = "cpu:0"};
@@ -28,7 +28,8 @@ static infiniStatus_t refuse_to_enter(void *device, uintptr_t *previous) {
 RT_IN_FORKED_CHILD(close_gpus) {
     for (rt_device *device = atomic_load(&open_gpus); device; device = device->next_open) {
         device->ops.enter = refuse_to_enter;
-        atomic_store(&device->cleanups.count, 0); /* they are the parent's to run */
+        device->ops.stream_device = NULL;
+        atomic_store(&device->deferred.count, 0); /* that work is the parent's to run */
     }
 }
 
@@ -61,13 +62,18 @@ static infiniStatus_t open_device(rt_device_type *type, int id, rt_device *devic
     /* The CPU's `open` gives what the core needs, and spares start-up the rest. */
     RT_TRY(rt_is_cpu(device) ? RT_OK : describe(type, id, &device->properties));
     if (!device->default_stream) {
+        rt_timeline_init_device(&device->timeline);
         RT_TRY(rt_stream_create_default(device));
     }
     RT_TRY(type->ops.open(id, &device->properties, &device->self));
     if (!rt_is_cpu(device)) {
         snprintf(device->name, sizeof device->name, "%s:%d", type->name, id);
         rt_plugin_table_reconcile(&device->ops, &device->properties);
-        device->gate = type->gate;
+        const rt_device *sibling = NULL;
+        for (int other = 0; other < type->device_count && !sibling; other++) {
+            sibling = type->devices[other];
+        }
+        RT_TRY(rt_guard_attach(device, sibling));
         device->next_open = atomic_load(&open_gpus);
         atomic_store(&open_gpus, device);
     }
@@ -89,6 +95,7 @@ static infiniStatus_t open_once(rt_device_type *type, int id) {
     infiniStatus_t status = open_device(type, id, device);
     if (status != RT_OK) {
         free(device->default_stream);
+        free(device->legacy_stream);
         free(device);
         rt_error_set("cannot open %s:%d: %s", type->name, id, rt_error_text());
     }
@@ -153,7 +160,8 @@ static infiniStatus_t set_device(infiniDevice_t type, int id) {
     rt_device *device = NULL;
     RT_TRY(rt_device_find(type, id, &device));
     uintptr_t previous = 0;
-    RT_TRY(rt_device_leave(device, INFINIRT_ALREADY_CURRENT, rt_device_enter(device, &previous)));
+    infiniStatus_t status = device->ops.enter ? device->ops.enter(device->self, &previous) : RT_OK;
+    RT_TRY(rt_device_leave(device, INFINIRT_ALREADY_CURRENT, status));
     rt_thread.device = device;
     return RT_OK;
 }

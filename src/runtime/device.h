@@ -7,7 +7,7 @@
 #include <infini/rt/plugin.h>
 
 #include "base/error.h"
-#include "base/thread.h"
+#include "runtime/timeline.h"
 
 typedef struct rt_device {
     infiniDevice_t type;
@@ -17,12 +17,22 @@ typedef struct rt_device {
     char name[48];        /* such as "nvidia:0" */
     infinirtDeviceProperties_t properties;
     struct rt_stream *default_stream;
-    struct rt_capture_gate *gate; /* shared by the devices of one vendor; NULL on the CPU */
-    unsigned quiet_calls;         /* the gate's */
+    struct rt_stream *legacy_stream; /* the same under handle 1, where the vendor captures */
+    _Atomic(struct rt_stream *) newest_stream;      /* that we made; follow `next_made` */
+    _Atomic(struct rt_stream *) private_streams[2]; /* blocking, and not */
+    struct rt_guard *guard;                         /* NULL on the CPU */
+    atomic_size_t executable_count;                 /* that recordings keep */
+    atomic_size_t retired_modules;                  /* that wait to be unloaded */
+    rt_timeline timeline;
     struct {
-        struct rt_cleanup *first, *last;
         atomic_size_t count;
-    } cleanups; /* that are waiting; cleanup.c's */
+        rt_spinlock lock;
+        rt_timeline *first_watched, *last_watched; /* those with work waiting on them */
+        size_t watched_count;
+        struct {
+            struct rt_deferred *first, *last;
+        } due[3]; /* one list for each kind */
+    } deferred;   /* deferred.c's */
     _Atomic(struct rt_pool *) pool;
     struct rt_device *next_open;
 } rt_device;
@@ -54,17 +64,29 @@ infiniStatus_t rt_cpu_open(void);
 /* Opens the device at its first use. */
 infiniStatus_t rt_device_find(infiniDevice_t type, int id, rt_device **device);
 
-/* Makes the device the vendor's current one. In a forked child it fails for every GPU. */
+/* In place of what a plugin's `enter` stores, when it was not called. */
+#define RT_NOT_ENTERED (INFINIRT_ALREADY_CURRENT - 1)
+
+/* Makes the device the vendor's current one. In a forked child it fails for every GPU. It asks the
+ * vendor nothing while an outer call has entered the device and no user's code has run since. */
 static inline infiniStatus_t rt_device_enter(rt_device *device, uintptr_t *previous) {
+    *previous = RT_NOT_ENTERED;
+    if (!device->ops.enter || rt_thread.entered == device) {
+        return RT_OK;
+    }
     *previous = INFINIRT_ALREADY_CURRENT;
-    return device->ops.enter ? device->ops.enter(device->self, previous) : RT_OK;
+    rt_thread.entered = device;
+    return device->ops.enter(device->self, previous);
 }
 
 /* Follows every rt_device_enter, failed or not, and passes `status` on. */
 static inline infiniStatus_t rt_device_leave(rt_device *device, uintptr_t previous,
                                              infiniStatus_t status) {
-    if (previous != INFINIRT_ALREADY_CURRENT) {
-        device->ops.leave(device->self, previous);
+    if (previous != RT_NOT_ENTERED) {
+        rt_thread.entered = NULL;
+        if (previous != INFINIRT_ALREADY_CURRENT) {
+            device->ops.leave(device->self, previous);
+        }
     }
     if (RT_UNLIKELY(status != RT_OK)) {
         rt_error_blame(device->name);
@@ -88,12 +110,10 @@ static inline infiniStatus_t rt_device_leave(rt_device *device, uintptr_t previo
 #define rt_fail_on(device, status, ...)                                                            \
     (rt_error_set(__VA_ARGS__), rt_error_blame((device)->name), (status))
 
-/* Whether a stream of ours on this GPU is in another library's capture, which a device-wide wait
- * would break. Streams that we did not make cannot be asked: they may be gone. */
-bool rt_device_is_captured(rt_device *device);
-
-/* Waits for all the device's work, and leaves failed operations for their streams to report. The
- * caller is inside rt_quiet_begin. */
-infiniStatus_t rt_device_drain(rt_device *device);
+/* Whether a wait that returned `status` shows that the work will not touch memory any more. */
+static inline bool rt_shows_work_ended(const rt_device *device, infiniStatus_t status) {
+    return status == RT_OK || (status == INFINI_STATUS_DEVICE_LOST &&
+                               !(device->ops.rules & INFINIRT_RULE_RUNS_AFTER_FAULT));
+}
 
 #endif

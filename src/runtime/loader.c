@@ -8,12 +8,10 @@
 
 #include "base/fork.h"
 #include "base/log.h"
-#include "devices/cpu/cpu.h"
 #include "runtime/builtin_plugins.h"
 #include "runtime/device_types.h"
-#include "runtime/gate.h"
+#include "runtime/host.h"
 #include "runtime/plugin_folders.h"
-#include "runtime/plugin_table.h"
 
 /* Not held across fork: vendors' libraries fork helpers while they start. */
 static pthread_mutex_t loader_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -95,7 +93,7 @@ static infiniStatus_t search_for_plugin(rt_device_type *type) {
 static infiniStatus_t count_devices(rt_device_type *type, int *count) {
     RT_TRY(rt_type_require_allowed(type));
     if (type->number == INFINI_DEVICE_CPU) {
-        type->ops = rt_cpu_plugin;
+        type->ops = *rt_host.plugin;
     } else {
         RT_TRY(search_for_plugin(type));
     }
@@ -119,10 +117,7 @@ static infiniStatus_t load(rt_device_type *type) {
     type->search_log = strdup(search_log);
     type->devices = calloc((size_t)type->device_count + 1, sizeof *type->devices);
     type->process = getpid();
-    if (!type->gate) {
-        type->gate = rt_gate_create();
-    }
-    if (!type->reason || !type->search_log || !type->devices || !type->gate) {
+    if (!type->reason || !type->search_log || !type->devices) {
         free(type->reason);
         free(type->search_log);
         free((void *)type->devices);

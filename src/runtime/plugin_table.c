@@ -1,8 +1,7 @@
-#include "runtime/plugin_table.h"
-
+/* Checking a plugin's table, once. */
 #include <string.h>
 
-#include "base/error.h"
+#include "runtime/loader.h"
 
 #define SLOT(name, capability)                                                                     \
     { #name, offsetof(infinirtPlugin_t, name), capability }

@@ -3,139 +3,187 @@
 #ifndef RT_STREAM_H
 #define RT_STREAM_H
 
-#include <infini/rt/bridge.h>
-
 #include "runtime/device.h"
 #include "runtime/handle.h"
 
 struct rt_allocation;
-struct rt_cleanup;
+struct rt_builder;
+struct rt_deferred;
 struct rt_event;
+struct rt_work;
 typedef struct rt_sink rt_sink;
+
+typedef enum {
+    RT_STREAM_INLINE, /* the CPU's NULL and plain streams, whose work is done within the call */
+    RT_STREAM_QUEUE,  /* a non-blocking CPU stream */
+    RT_STREAM_VENDOR
+} rt_stream_kind;
+
+/* What becomes of work that is put on a stream. */
+typedef enum {
+    RT_RUNNING,
+    RT_RECORDING,
+    RT_CAPTURED, /* by this library */
+    RT_CAPTURED_BY_ANOTHER
+} rt_mode;
 
 typedef struct rt_stream {
     rt_device *device;
-    void *native; /* the vendor's stream or the CPU's queue; NULL if default or plain */
-    _Atomic(rt_sink *) sink;
+    void *native; /* the vendor's stream or the CPU's queue; NULL if default or inline */
+    _Atomic(const rt_sink *) sink;
     _Atomic(infinirtStream_t) handle; /* what users call it; NULL once destroyed */
-    uint32_t id;                      /* for traces */
-    uint32_t flags;
-    int priority;
+    rt_stream_kind kind;
     /* Made by another library, so it may be gone, or be another stream, after any call. */
     bool foreign;
-    atomic_bool is_beginning_capture; /* the vendor may have begun, and `sink` is not set yet */
-    atomic_uint captures_ended;       /* rises just before a capture that it is in ends */
-    _Atomic uint64_t idle_stamp;      /* cleanup.c's */
-    atomic_uint life;                 /* rises when it is destroyed */
+    rt_spinlock sink_lock; /* guards `sink_state`, and changes of `sink` */
+    void *sink_state;
     _Atomic(struct rt_stream_cache *) cache; /* the pool's */
-    _Atomic(struct rt_port *) port;          /* the bridge's */
+    atomic_uint users;                       /* see rt_stream_enter */
+
+    _Atomic(const void *) closer; /* the thread that has closed it */
+    atomic_bool refuses;          /* other threads meanwhile; or else they wait */
+    _Atomic uint64_t capture_id;  /* while this library captures it */
+    uint32_t id;                  /* for traces */
+    uint32_t flags;
+    int priority;
+    atomic_uint life;        /* rises when it is destroyed */
+    struct rt_arena *arenas; /* the bridge's, under `sink_lock` */
+    rt_timeline timeline;
     struct rt_stream *next_made, *next_in_bucket, *next_retired;
 } rt_stream;
 
-/* The CPU operation that a thread is inside. */
-typedef struct rt_running {
-    rt_stream *stream;
-    infinirtStream_t handle; /* that `run` was given, which outlives the stream's destruction */
-    bool queued;             /* it, or one that it is inside, is on a non-blocking stream */
-} rt_running;
+/* Another thread may end the recording or capture at any time, so each function looks at
+ * `sink_state` again under the lock. */
+struct rt_sink {
+    rt_mode mode;
+    /* On success the sink owes the operation its `release`. */
+    infiniStatus_t (*submit)(rt_stream *stream, const struct rt_work *work);
+    /* Makes `deferred` due once the graph and its launches have ended. `freed` is about to be freed
+     * into the graph's keeping, and so stays valid for this graph alone. Either may be NULL. */
+    infiniStatus_t (*hold)(rt_stream *stream, struct rt_deferred *deferred,
+                           struct rt_allocation *freed);
+    /* Calls `fn` with the program that it is building, locked. NULL for a vendor's capture. */
+    infiniStatus_t (*build)(rt_stream *stream,
+                            infiniStatus_t (*fn)(struct rt_builder *, const void *),
+                            const void *context);
+    /* Only while recording: temporaries, as placeholders. */
+    infiniStatus_t (*begin_temp)(rt_stream *stream, size_t size, void **ptr);
+    infiniStatus_t (*end_temp)(rt_stream *stream, void *ptr);
+    infiniStatus_t (*record_event)(rt_stream *stream, struct rt_event *event);
+    /* Also for a stream with no sink that waits for an event which was recorded in this one. */
+    infiniStatus_t (*wait_event)(rt_stream *stream, struct rt_event *event);
+    /* Refuses `call`, such as a synchronisation, which needs the stream's work to run. */
+    infiniStatus_t (*refuse)(rt_stream *stream, const char *call);
+    /* The stream is being destroyed. */
+    void (*abandon)(rt_stream *stream);
+};
 
-/* Whether waiting for the CPU device would mean waiting for this thread. */
-static inline bool rt_inside_queued_work(void) {
-    return rt_thread.running && rt_thread.running->queued;
+static inline const rt_sink *rt_stream_sink(rt_stream *stream) {
+    return atomic_load_explicit(&stream->sink, memory_order_acquire);
 }
 
-/* The plain stream that an operation's own stream stands for while the operation runs. */
+/* A vendor's stream with no sink costs one call to the vendor. If that fails, the stream counts as
+ * captured, unless the device is lost. */
+infiniStatus_t rt_stream_ask_mode(rt_stream *stream, rt_mode *mode);
+
+static inline infiniStatus_t rt_stream_mode(rt_stream *stream, rt_mode *mode) {
+    const rt_sink *sink = rt_stream_sink(stream);
+    *mode = sink ? sink->mode : RT_RUNNING;
+    return !sink && stream->native && stream->device->ops.capture_status
+               ? rt_stream_ask_mode(stream, mode)
+               : RT_OK;
+}
+
+/* Whether it is one of ours that orders with a vendor's default stream. */
+static inline bool rt_stream_is_blocking(const rt_stream *stream) {
+    return !(stream->flags & INFINIRT_STREAM_NON_BLOCKING) && !stream->foreign;
+}
+
+/* The inline stream that a CPU operation's own stream stands for while the operation runs. */
 extern rt_stream rt_inner_stream RT_HIDDEN;
+
+static inline rt_stream *rt_null_stream(void) {
+    rt_device *device = rt_current_device();
+    return RT_UNLIKELY(rt_thread.null_stream) && rt_is_cpu(device) ? rt_thread.null_stream
+                                                                   : device->default_stream;
+}
+
+/* A stream for this thread alone to record on in place of the CPU's NULL stream, so that other
+ * threads' work there still runs. */
+infiniStatus_t rt_stream_own_null(rt_stream **stream);
 
 infiniStatus_t rt_stream_find_other(infinirtStream_t handle, rt_stream **stream);
 
 /* Resolves a user's handle. */
 static inline infiniStatus_t rt_stream_find(infinirtStream_t handle, rt_stream **stream) {
-    const rt_running *running = rt_thread.running;
-    if (running && running->handle == handle && (handle || rt_is_cpu(rt_current_device()))) {
+    const rt_frame *frame = rt_thread.frame;
+    if (frame && frame->handle == handle && frame->runs_in_place &&
+        (handle || rt_is_cpu(rt_current_device()))) {
         *stream = &rt_inner_stream;
     } else if (!handle) {
-        *stream = rt_current_device()->default_stream;
+        *stream = rt_null_stream();
     } else if (!(*stream = rt_handle_peek(handle, RT_HANDLE_STREAM))) {
         return rt_stream_find_other(handle, stream);
     }
     return RT_OK;
 }
 
-/* What to give an operation that runs on `stream`. */
-static inline infinirtStream_t rt_stream_handle(rt_stream *stream) {
-    return stream == &rt_inner_stream ? rt_thread.running->handle
-                                      : atomic_load_explicit(&stream->handle, memory_order_relaxed);
+/* A capture that the library makes for itself must take no other thread's work, and no other thread
+ * may break it. So a call enters a vendor's stream before it uses it, and the capture first closes
+ * the stream and waits for those calls to leave. A blocking stream also closes the default stream.
+ * `users` counts the calls below RT_STREAM_CLOSED, and the closings above. */
+enum { RT_STREAM_CLOSED = 1 << 20 };
+
+RT_COLD infiniStatus_t rt_stream_enter_closed(rt_stream *stream);
+
+static inline infiniStatus_t rt_stream_enter(rt_stream *stream) {
+    return stream->kind != RT_STREAM_VENDOR ||
+                   RT_LIKELY(atomic_fetch_add(&stream->users, 1) < RT_STREAM_CLOSED)
+               ? RT_OK
+               : rt_stream_enter_closed(stream);
 }
 
-/* Whether its work is done by the time the call returns. */
-static inline bool rt_stream_is_plain(const rt_stream *stream) {
-    return rt_is_cpu(stream->device) && !stream->native;
+static inline void rt_stream_leave(rt_stream *stream) {
+    if (stream->kind == RT_STREAM_VENDOR) {
+        atomic_fetch_sub_explicit(&stream->users, 1, memory_order_release);
+    }
 }
 
-static inline rt_sink *rt_stream_sink(rt_stream *stream) {
-    return atomic_load_explicit(&stream->sink, memory_order_acquire);
-}
+/* The status of `expression`, evaluated with the stream entered. */
+#define RT_IN_STREAM(stream, expression)                                                           \
+    __extension__({                                                                                \
+        infiniStatus_t in_stream_ = rt_stream_enter(stream);                                       \
+        if (RT_LIKELY(in_stream_ == RT_OK)) {                                                      \
+            in_stream_ = (expression);                                                             \
+            rt_stream_leave(stream);                                                               \
+        }                                                                                          \
+        in_stream_;                                                                                \
+    })
+
+/* The same for a user's handle, which the expression knows as `stream`. */
+#define RT_WITH_STREAM(handle, expression)                                                         \
+    __extension__({                                                                                \
+        rt_stream *stream = NULL;                                                                  \
+        infiniStatus_t found_ = rt_stream_find(handle, &stream);                                   \
+        RT_LIKELY(found_ == RT_OK) ? RT_IN_STREAM(stream, expression) : found_;                    \
+    })
+
+/* With `give_up` NULL it is for a prepare, and other threads' calls on the stream are refused.
+ * Otherwise they wait, and the closing itself fails if `*give_up` passes 1 while it is waiting. */
+infiniStatus_t rt_stream_close(rt_stream *stream, const atomic_uint *give_up);
+void rt_stream_reopen(rt_stream *stream);
+/* Waits while another thread has the stream closed. False if none has, or if this one must not. */
+bool rt_stream_await_reopening(rt_stream *stream);
 
 /* A stream for the library's own use, made as a user's is. */
 infiniStatus_t rt_stream_create(rt_device *device, uint32_t flags, int priority,
                                 rt_stream **stream);
 void rt_stream_destroy(rt_stream *stream);
-
 /* Gives a device that is being opened its NULL stream. */
 infiniStatus_t rt_stream_create_default(rt_device *device);
-
-/* The newest stream that this library has made, on any device; follow `next_made`. */
-rt_stream *rt_streams_made(void);
-
-/* Waits for the stream's work, and leaves a failed operation for the stream to report. */
-infiniStatus_t rt_stream_drain(rt_stream *stream);
-
-/* Ours or, with one vendor call, another library's. Recording has its own value. */
-infiniStatus_t rt_stream_capture_status(rt_stream *stream, infinirtCaptureStatus_t *status);
-
-/* True also if the vendor cannot be asked just now. Recording is not capture. */
-bool rt_stream_may_be_captured(rt_stream *stream);
-
-/* One piece of work. Copies, fills, kernels and host functions reach a sink as operations too;
- * their `run` finds the stream again and goes straight to its device, past any sink. */
-typedef struct {
-    const infinirtOp_t *op;
-    const infinirtBuffer_t *buffers;
-    size_t buffer_count;
-    const void *args;
-    size_t args_size;
-    /* Bit i: buffer i is the host side of an H2D or D2H copy. */
-    uint32_t host_sides;
-} rt_work;
-
-typedef struct {
-    /* On success the sink owes the operation its `release`. */
-    infiniStatus_t (*submit)(rt_sink *sink, rt_stream *stream, const rt_work *work);
-    /* Runs `cleanup` once the graph and its launches have ended. `freed`, if not NULL, is about to
-     * be freed into the graph's keeping, and so stays valid for this graph alone. */
-    void (*hold)(rt_sink *sink, struct rt_cleanup *cleanup, struct rt_allocation *freed);
-    /* NULL unless it places temporaries. `end_temp` gets addresses of kind
-     * RT_ALLOCATION_PLACEHOLDER. */
-    infiniStatus_t (*begin_temp)(rt_sink *sink, size_t size, void **ptr);
-    infiniStatus_t (*end_temp)(rt_sink *sink, void *ptr);
-    infiniStatus_t (*record_event)(rt_sink *sink, rt_stream *stream, struct rt_event *event);
-    /* `sink` is the stream's or, if that has none, the one that the event was recorded in. */
-    infiniStatus_t (*wait_event)(rt_sink *sink, rt_stream *stream, struct rt_event *event);
-    /* `call`, such as a synchronisation, was tried on the stream. Success lets it go ahead. */
-    infiniStatus_t (*interrupt)(rt_sink *sink, const char *call);
-    infinirtCaptureStatus_t (*status)(rt_sink *sink);
-    /* The stream is being destroyed. */
-    void (*abandon)(rt_sink *sink);
-} rt_sink_ops;
-
-struct rt_sink {
-    const rt_sink_ops *ops;
-};
-
-/* NULL unless some stream is recording. Then blocking copies and fills call it for each of their
- * ranges, and it refuses one that a recorded operation writes. */
-typedef infiniStatus_t (*rt_range_guard)(const void *ptr, size_t size);
-extern _Atomic(rt_range_guard) rt_blocking_range_guard RT_HIDDEN;
+/* Vendors number their legacy and per-thread default streams 1 and 2. */
+enum { RT_LEGACY_STREAM = 1, RT_PER_THREAD_STREAM = 2 };
+/* A stream with these flags that no user has, and so none captures. Threads share it. */
+infiniStatus_t rt_private_stream(rt_device *device, uint32_t flags, rt_stream **stream);
 
 #endif

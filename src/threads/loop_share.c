@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/fork.h"
+#include "base/thread.h"
 #include "threads/workers.h"
 
 enum {
@@ -38,10 +39,11 @@ typedef struct {
     uint32_t unit_count, part_count;
     loop_part *parts;
     const struct loop_board *outer; /* of the loop that the caller is inside */
+    const rt_frame *frame;          /* the caller's */
 } posting;
 
 typedef struct loop_board {
-    /* One line, under a sequence lock: the epoch is odd while the caller writes. */
+    /* Under a sequence lock: the epoch is odd while the caller writes. */
     _Alignas(RT_CACHE_SPAN) _Atomic uint64_t epoch;
     _Atomic(rt_loop_body) body;
     _Atomic(const void *) context;
@@ -49,6 +51,7 @@ typedef struct loop_board {
     _Atomic uint32_t unit_count, part_count;
     _Atomic(loop_part *) parts;
     _Atomic(const struct loop_board *) outer;
+    _Atomic(const rt_frame *) frame;
 
     _Alignas(RT_CACHE_SPAN) atomic_uint caller_asleep;
 
@@ -117,7 +120,8 @@ static bool read_posting(loop_board *board, uint64_t epoch, posting *job) {
                      READ(unit_count),
                      READ(part_count),
                      READ(parts),
-                     READ(outer)};
+                     READ(outer),
+                     READ(frame)};
     return epoch % 2 == 0 && READ(epoch) == epoch;
 #undef READ
 }
@@ -134,6 +138,10 @@ static void post(loop_board *board) {
     WRITE(part_count, job->part_count);
     WRITE(parts, job->parts);
     WRITE(outer, job->outer);
+    /* It is on the next cache line, which stays shared for as long as it does not change. */
+    if (RT_PEEK(board->frame) != job->frame) {
+        WRITE(frame, job->frame);
+    }
     WRITE(epoch, job->epoch);
 #undef WRITE
 }
@@ -141,7 +149,9 @@ static void post(loop_board *board) {
 /* False if nothing was left. */
 static bool help_with(loop_board *board, const posting *job, unsigned seat) {
     const loop_board *outer = innermost;
+    const rt_frame *own_frame = rt_thread.frame;
     bool helped = false;
+    rt_thread.frame = job->frame;
     innermost = board;
     __builtin_prefetch(job->loop.context);
     for (uint32_t i = 0; i < job->part_count; i++) {
@@ -157,6 +167,7 @@ static bool help_with(loop_board *board, const posting *job, unsigned seat) {
         }
     }
     innermost = outer;
+    rt_thread.frame = own_frame;
     return helped;
 }
 
@@ -276,6 +287,7 @@ uint64_t rt_loop_share(const rt_loop *loop, float work_ns) {
     job->epoch += 2;
     job->loop = *loop;
     job->outer = innermost;
+    job->frame = rt_thread.frame;
     innermost = board;
     cut_up(job, work_ns);
 

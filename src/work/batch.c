@@ -2,6 +2,7 @@
  */
 #include <string.h>
 
+#include "base/settings.h"
 #include "memory/staging.h"
 #include "runtime/entry.h"
 #include "work/transfer.h"
@@ -129,9 +130,13 @@ static infiniStatus_t add_to_list(batch *b, const rt_transfer *transfer) {
 /* Checks every copy before any is made, and decides whether to use a list. */
 static infiniStatus_t survey(batch *b, const infinirtCopy_t *copies, size_t count) {
     size_t small = 0;
+    const rt_sink *sink = rt_stream_sink(b->stream);
     for (size_t i = 0; i < count; i++) {
         rt_transfer transfer;
         infiniStatus_t status = copies[i].size ? describe(b, &copies[i], &transfer) : RT_OK;
+        if (status == RT_OK && copies[i].size && sink && sink->mode == RT_RECORDING) {
+            status = rt_transfer_try_recording(&transfer, b->stream);
+        }
         RT_REQUIRE(status == RT_OK, status, "copy %zu: %s", i, rt_error_text());
         if (copies[i].size && copies[i].size <= MOST_LISTED_BYTES) {
             small++;
@@ -139,11 +144,11 @@ static infiniStatus_t survey(batch *b, const infinirtCopy_t *copies, size_t coun
         }
     }
     rt_device *device = b->stream->device;
-    if (small >= LEAST_LISTED_COPIES && !rt_is_cpu(device) && device->ops.copy_list_async &&
+    if (small >= LEAST_LISTED_COPIES && !rt_settings.check && device->ops.copy_list_async &&
         device->ops.event_query && b->kind != INFINIRT_MEMCPY_H2H) {
-        infinirtCaptureStatus_t capture = INFINIRT_CAPTURE_NONE;
-        RT_TRY(rt_stream_capture_status(b->stream, &capture));
-        b->lists = capture == INFINIRT_CAPTURE_NONE;
+        rt_mode mode = RT_RUNNING;
+        RT_TRY(rt_stream_mode(b->stream, &mode));
+        b->lists = mode == RT_RUNNING;
     }
     return RT_OK;
 }
@@ -156,10 +161,8 @@ static infiniStatus_t add(batch *b, const infinirtCopy_t *copy) {
 }
 
 static infiniStatus_t copy_batch(const infinirtCopy_t *copies, size_t count,
-                                 infinirtMemcpyKind_t kind, infinirtStream_t handle) {
-    rt_stream *stream = NULL;
+                                 infinirtMemcpyKind_t kind, rt_stream *stream) {
     RT_TRY(rt_check_kind(kind));
-    RT_TRY(rt_stream_find(handle, &stream));
     RT_REQUIRE(copies || !count, INFINI_STATUS_NULL_POINTER, "`copies` is NULL");
     RT_REQUIRE(count <= PTRDIFF_MAX / sizeof *copies, INFINI_STATUS_BAD_PARAM,
                "no list can hold %zu copies", count);
@@ -178,7 +181,12 @@ static infiniStatus_t copy_batch(const infinirtCopy_t *copies, size_t count,
     return launch_list(&b);
 }
 
+static infiniStatus_t copy_batch_on(const infinirtCopy_t *copies, size_t count,
+                                    infinirtMemcpyKind_t kind, infinirtStream_t handle) {
+    return RT_WITH_STREAM(handle, copy_batch(copies, count, kind, stream));
+}
+
 infiniStatus_t infinirtMemcpyBatchAsync(const infinirtCopy_t *copies, size_t count,
                                         infinirtMemcpyKind_t kind, infinirtStream_t stream) {
-    RT_ENTRY(copy_batch(copies, count, kind, stream));
+    RT_ENTRY(copy_batch_on(copies, count, kind, stream));
 }

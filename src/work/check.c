@@ -5,8 +5,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "memory/allocation.h"
-#include "work/launch.h"
+#include "memory/last_use.h"
+#include "runtime/wait.h"
 
 infiniStatus_t rt_check_ranges(const rt_work *work) {
     for (size_t i = 0; i < work->buffer_count; i++) {
@@ -46,7 +46,7 @@ static bool is_host_memory(const void *ptr, rt_device **owner) {
 static infiniStatus_t transfer(rt_stream *stream, void *dst, const void *src, size_t size,
                                infinirtMemcpyKind_t kind) {
     rt_device *owner = stream->device;
-    if (!rt_is_cpu(owner)) {
+    if (stream->kind == RT_STREAM_VENDOR) {
         RT_TRY(rt_stream_drain(stream));
     }
     if (is_host_memory(kind == INFINIRT_MEMCPY_D2H ? src : dst, &owner)) {
@@ -80,7 +80,7 @@ static bool is_read_only(const infinirtBuffer_t *buffers, size_t count, void *co
             return false;
         }
     }
-    return buffers[index].size > 0;
+    return buffers[index].size > 0 && rt_is_memory_access(buffers[index].access);
 }
 
 infiniStatus_t rt_check_digest(rt_stream *stream, const void *declared, size_t size,
@@ -104,15 +104,23 @@ infiniStatus_t rt_check_digest(rt_stream *stream, const void *declared, size_t s
     return status;
 }
 
-infiniStatus_t rt_op_call_checked(const infinirtOp_t *op, const infinirtBuffer_t *buffers,
-                                  size_t count, void *const *pointers, const void *args,
-                                  const rt_running *on) {
-    infinirtCaptureStatus_t capture = INFINIRT_CAPTURE_NONE;
-    if (!rt_is_cpu(on->stream->device)) {
-        RT_TRY(rt_stream_capture_status(on->stream, &capture));
+void rt_check_note_use(rt_stream *stream, const void *ptr) {
+    rt_mode mode = RT_RUNNING;
+    if (rt_stream_mode(stream, &mode) == RT_OK && mode == RT_RUNNING) {
+        rt_note_last_use(stream, ptr);
     }
-    if (capture || !count) {
-        return rt_op_call(op, pointers, args, on);
+}
+
+infiniStatus_t rt_op_call_checked(const char *name, infinirtOpFn_t run,
+                                  const infinirtBuffer_t *buffers, size_t count,
+                                  void *const *pointers, const void *args) {
+    rt_stream *stream = rt_thread.frame->stream;
+    rt_mode mode = RT_RUNNING;
+    if (stream->kind == RT_STREAM_VENDOR) {
+        RT_TRY(rt_stream_mode(stream, &mode));
+    }
+    if (mode != RT_RUNNING || !count) {
+        return rt_op_call(name, run, pointers, args);
     }
     uint64_t *before = calloc(count, sizeof *before);
     if (!before) {
@@ -121,21 +129,21 @@ infiniStatus_t rt_op_call_checked(const infinirtOp_t *op, const infinirtBuffer_t
     infiniStatus_t status = RT_OK;
     for (size_t i = 0; status == RT_OK && i < count; i++) {
         if (is_read_only(buffers, count, pointers, i)) {
-            status = rt_check_digest(on->stream, pointers[i], buffers[i].size, &before[i]);
+            status = rt_check_digest(stream, pointers[i], buffers[i].size, &before[i]);
         }
     }
     if (status == RT_OK) {
-        status = rt_op_call(op, pointers, args, on);
+        status = rt_op_call(name, run, pointers, args);
     }
     for (size_t i = 0; status == RT_OK && i < count; i++) {
         uint64_t after = 0;
         if (is_read_only(buffers, count, pointers, i)) {
-            status = rt_check_digest(on->stream, pointers[i], buffers[i].size, &after);
+            status = rt_check_digest(stream, pointers[i], buffers[i].size, &after);
         }
         if (status == RT_OK && after != before[i]) {
             status = rt_fail(INFINI_STATUS_CHECK_FAILED,
                              "operation \"%s\", buffer %zu: it was declared read-only, and changed",
-                             op->name, i);
+                             name, i);
         }
     }
     free(before);

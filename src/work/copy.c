@@ -1,7 +1,8 @@
 /* The public copies: checking them, and choosing between a sink and the device. */
+#include "base/settings.h"
 #include "runtime/entry.h"
+#include "work/check.h"
 #include "work/transfer.h"
-#include "work/wait.h"
 
 static infiniStatus_t run_recorded(void *const *buffers, const void *args,
                                    infinirtStream_t handle) {
@@ -13,48 +14,59 @@ static infiniStatus_t run_recorded(void *const *buffers, const void *args,
     return rt_transfer_enqueue(&transfer, stream);
 }
 
-static infiniStatus_t submit_to_sink(const rt_transfer *transfer, rt_stream *stream,
-                                     rt_sink *sink) {
+static infiniStatus_t submit_as_op(const rt_transfer *transfer, rt_stream *stream, bool is_trial) {
     static const char *const names[] = {"memcpy H2H", "memcpy H2D", "memcpy D2H", "memcpy D2D"};
     const rt_shape *shape = &transfer->shape;
     bool native = rt_transfer_is_native(transfer, stream->device);
     const infinirtOp_t op = {.name = names[transfer->kind],
                              .run = run_recorded,
-                             .flags =
-                                 INFINIRT_OP_CONCURRENT | (native ? INFINIRT_OP_CAPTURABLE : 0)};
+                             .flags = RT_OP_BUILT_IN | INFINIRT_OP_CONCURRENT |
+                                      (native ? INFINIRT_OP_CAPTURABLE : 0)};
     const infinirtBuffer_t buffers[] = {
-        {transfer->dst, rt_span(shape, shape->dst_pitch), INFINIRT_ACCESS_WRITE},
-        {(void *)transfer->src, rt_span(shape, shape->src_pitch), INFINIRT_ACCESS_READ}};
-    uint32_t host_sides = transfer->kind == INFINIRT_MEMCPY_H2D   ? 2
-                          : transfer->kind == INFINIRT_MEMCPY_D2H ? 1
-                                                                  : 0;
-    return sink->ops->submit(sink, stream,
-                             &(rt_work){.op = &op,
-                                        .buffers = buffers,
-                                        .buffer_count = RT_COUNT(buffers),
-                                        .args = transfer,
-                                        .args_size = sizeof *transfer,
-                                        .host_sides = host_sides});
+        {transfer->dst, rt_shape_span(shape, shape->dst_pitch), INFINIRT_ACCESS_WRITE},
+        {(void *)transfer->src, rt_shape_span(shape, shape->src_pitch), INFINIRT_ACCESS_READ}};
+    const bool within_host = transfer->kind == INFINIRT_MEMCPY_H2H;
+    const rt_side sides[] = {{transfer->to, transfer->kind == INFINIRT_MEMCPY_D2H, within_host,
+                              shape->width, shape->dst_pitch},
+                             {transfer->from, transfer->kind == INFINIRT_MEMCPY_H2D, within_host,
+                              shape->width, shape->src_pitch}};
+    const rt_work work = {&op,   buffers, RT_COUNT(buffers), transfer, sizeof *transfer,
+                          sides, false,   is_trial};
+    const rt_sink *sink = rt_stream_sink(stream);
+    RT_REQUIRE(sink && (!is_trial || sink->mode == RT_RECORDING), INFINI_STATUS_INVALID_STATE,
+               "another thread ended the stream's recording or capture");
+    return sink->submit(stream, &work);
+}
+
+infiniStatus_t rt_transfer_try_recording(const rt_transfer *transfer, rt_stream *stream) {
+    return submit_as_op(transfer, stream, true);
+}
+
+typedef infiniStatus_t (*route)(const rt_transfer *transfer, rt_stream *stream);
+
+static inline route route_of(const rt_transfer *transfer, rt_stream *stream) {
+    rt_mode mode = RT_RUNNING;
+    if (stream->kind == RT_STREAM_QUEUE && rt_transfer_is_native(transfer, &rt_cpu)) {
+        return rt_host_queue_copy;
+    }
+    if (stream->kind == RT_STREAM_VENDOR && rt_upload_is_worthwhile(transfer) &&
+        rt_transfer_is_native(transfer, stream->device) && rt_stream_mode(stream, &mode) == RT_OK &&
+        mode == RT_RUNNING) {
+        return rt_upload;
+    }
+    return rt_transfer_enqueue;
 }
 
 infiniStatus_t rt_transfer_submit(const rt_transfer *transfer, rt_stream *stream) {
-    rt_sink *sink = rt_stream_sink(stream);
-    if (RT_UNLIKELY(sink)) {
-        return submit_to_sink(transfer, stream, sink);
+    if (RT_UNLIKELY(rt_stream_sink(stream))) {
+        return submit_as_op(transfer, stream, false);
     }
-    if (rt_is_cpu(stream->device)) {
-        if (stream->native && rt_transfer_is_native(transfer, &rt_cpu)) {
-            return rt_host_queue_copy(transfer, stream);
-        }
-    } else if (rt_upload_is_worthwhile(transfer) &&
-               rt_transfer_is_native(transfer, stream->device)) {
-        infinirtCaptureStatus_t capture = INFINIRT_CAPTURE_NONE;
-        RT_TRY(rt_stream_capture_status(stream, &capture));
-        if (capture == INFINIRT_CAPTURE_NONE) {
-            return rt_upload(transfer, stream);
-        }
+    RT_TRY(route_of(transfer, stream)(transfer, stream));
+    if (RT_UNLIKELY(rt_settings.check)) {
+        rt_check_note_use(stream, transfer->dst);
+        rt_check_note_use(stream, transfer->src);
     }
-    return rt_transfer_enqueue(transfer, stream);
+    return RT_OK;
 }
 
 static infiniStatus_t locate_for(rt_stream *stream, rt_locator locators[2], rt_transfer *transfer) {
@@ -75,7 +87,7 @@ static inline infiniStatus_t copy_async(void *dst, const void *src, rt_shape sha
     rt_locator locators[2];
     rt_transfer_init(&transfer, dst, src, shape, kind);
     RT_TRY(locate_for(stream, locators, &transfer));
-    return rt_transfer_submit(&transfer, stream);
+    return RT_IN_STREAM(stream, rt_transfer_submit(&transfer, stream));
 }
 
 static infiniStatus_t copy_2d_async(void *dst, const void *src, rt_shape shape,
@@ -104,14 +116,10 @@ static infiniStatus_t copy_now(void *dst, const void *src, size_t size, infinirt
     rt_locator locators[2];
     rt_transfer_init(&transfer, dst, src, rt_one_row(size), kind);
     RT_TRY(locate_for(NULL, locators, &transfer));
-    rt_range_guard guard = atomic_load(&rt_blocking_range_guard);
-    if (RT_UNLIKELY(guard)) {
-        RT_TRY(guard(dst, size));
-        RT_TRY(guard(src, size));
-    }
+    RT_TRY(rt_require_unrecorded(dst, size));
+    RT_TRY(rt_require_unrecorded(src, size));
     if (rt_is_cpu(transfer.to.device) && rt_is_cpu(transfer.from.device)) {
-        RT_TRY(rt_wait_for_pinned_users(&locators[0].last));
-        RT_TRY(rt_wait_for_pinned_users(&locators[1].last));
+        RT_TRY(rt_wait_for_host_memory(locators, RT_COUNT(locators)));
     }
     return rt_transfer_now(&transfer);
 }
@@ -144,7 +152,7 @@ static infiniStatus_t copy_peer_async(void *dst, infiniDevice_t dst_type, int ds
     rt_transfer_init(&transfer, dst, src, rt_one_row(size), INFINIRT_MEMCPY_D2D);
     RT_TRY(locate_on(stream, "dst", dst, size, to, &transfer.to));
     RT_TRY(locate_on(stream, "src", src, size, from, &transfer.from));
-    return rt_transfer_submit(&transfer, stream);
+    return RT_IN_STREAM(stream, rt_transfer_submit(&transfer, stream));
 }
 
 infiniStatus_t infinirtMemcpy(void *dst, const void *src, size_t size, infinirtMemcpyKind_t kind) {

@@ -2,10 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/settings.h"
 #include "runtime/entry.h"
-#include "runtime/gate.h"
+#include "runtime/guard.h"
+#include "runtime/wait.h"
+#include "work/check.h"
 #include "work/transfer.h"
-#include "work/wait.h"
 
 enum { MOST_PATTERN_BYTES = 4 << 20 };
 
@@ -38,7 +40,7 @@ static infiniStatus_t copy_pattern(const fill *f) {
 
 static infiniStatus_t fill_and_wait(const fill *f, rt_stream *stream) {
     RT_TRY(RT_CALL(f->device, fill_async, stream->native, f->ptr, f->value, f->size));
-    return rt_wait_for_stream(stream);
+    return rt_stream_drain(stream);
 }
 
 static infiniStatus_t fill_now(const fill *f) {
@@ -50,13 +52,14 @@ static infiniStatus_t fill_now(const fill *f) {
         return RT_CALL(device, fill_async, NULL, f->ptr, f->value, f->size);
     }
     /* Where streams differ in blocking, the default stream waits for the blocking ones. */
-    if ((device->properties.capabilities & INFINIRT_CAP_NON_BLOCKING) && rt_quiet_begin(device)) {
+    if ((device->properties.capabilities & INFINIRT_CAP_NON_BLOCKING) &&
+        rt_may_block_on_default_stream(device)) {
         infiniStatus_t status = fill_and_wait(f, device->default_stream);
-        rt_quiet_end(device);
+        rt_guard_leave(device);
         return status;
     }
     rt_stream *stream = NULL;
-    RT_TRY(rt_private_stream(device, &stream));
+    RT_TRY(rt_private_stream(device, INFINIRT_STREAM_NON_BLOCKING, &stream));
     RT_TRY(rt_wait_for_blocking_streams(device));
     return fill_and_wait(f, stream);
 }
@@ -82,12 +85,25 @@ static infiniStatus_t run_recorded(void *const *buffers, const void *args,
     return enqueue(&f, stream);
 }
 
-static infiniStatus_t describe(void *ptr, int value, size_t size, rt_locator *locator, fill *f) {
-    rt_place place;
-    RT_TRY(rt_locate(locator, "ptr", ptr, size,
-                     locator->stream ? locator->stream->device : rt_current_device(), &place));
-    *f = (fill){ptr, size, place.device, (uint8_t)value};
-    return RT_OK;
+static infiniStatus_t submit(const fill *f, rt_place place, rt_stream *stream) {
+    if (RT_LIKELY(!rt_stream_sink(stream))) {
+        RT_TRY(enqueue(f, stream));
+        if (RT_UNLIKELY(rt_settings.check)) {
+            rt_check_note_use(stream, f->ptr);
+        }
+        return RT_OK;
+    }
+    const infinirtOp_t op = {.name = "memset",
+                             .run = run_recorded,
+                             .flags = RT_OP_BUILT_IN | INFINIRT_OP_CONCURRENT |
+                                      (is_native(f, stream) ? INFINIRT_OP_CAPTURABLE : 0)};
+    return rt_work_submit(
+        stream, &(rt_work){.op = &op,
+                           .buffers = &(infinirtBuffer_t){f->ptr, f->size, INFINIRT_ACCESS_WRITE},
+                           .buffer_count = 1,
+                           .args = f,
+                           .args_size = sizeof *f,
+                           .sides = &(rt_side){place, false, false, f->size, f->size}});
 }
 
 static infiniStatus_t memset_async(void *ptr, int value, size_t size, infinirtStream_t handle) {
@@ -96,38 +112,25 @@ static infiniStatus_t memset_async(void *ptr, int value, size_t size, infinirtSt
     if (size == 0) {
         return RT_OK;
     }
-    fill f;
-    RT_TRY(describe(ptr, value, size, &(rt_locator){.stream = stream}, &f));
-    rt_sink *sink = rt_stream_sink(stream);
-    if (RT_LIKELY(!sink)) {
-        return enqueue(&f, stream);
-    }
-    const infinirtOp_t op = {.name = "memset",
-                             .run = run_recorded,
-                             .flags = INFINIRT_OP_CONCURRENT |
-                                      (is_native(&f, stream) ? INFINIRT_OP_CAPTURABLE : 0)};
-    return sink->ops->submit(
-        sink, stream,
-        &(rt_work){.op = &op,
-                   .buffers = &(infinirtBuffer_t){ptr, size, INFINIRT_ACCESS_WRITE},
-                   .buffer_count = 1,
-                   .args = &f,
-                   .args_size = sizeof f});
+    rt_locator locator;
+    rt_place place;
+    rt_locator_init(&locator, stream);
+    RT_TRY(rt_locate(&locator, "ptr", ptr, size, stream->device, &place));
+    const fill f = {ptr, size, place.device, (uint8_t)value};
+    return RT_IN_STREAM(stream, submit(&f, place, stream));
 }
 
 static infiniStatus_t memset_now(void *ptr, int value, size_t size) {
     if (size == 0) {
         return RT_OK;
     }
-    fill f;
-    rt_locator locator = {0};
-    RT_TRY(describe(ptr, value, size, &locator, &f));
-    rt_range_guard guard = atomic_load(&rt_blocking_range_guard);
-    if (RT_UNLIKELY(guard)) {
-        RT_TRY(guard(ptr, size));
-    }
-    RT_TRY(rt_wait_for_pinned_users(&locator.last));
-    return fill_now(&f);
+    rt_locator locator;
+    rt_place place;
+    rt_locator_init(&locator, NULL);
+    RT_TRY(rt_locate(&locator, "ptr", ptr, size, rt_current_device(), &place));
+    RT_TRY(rt_require_unrecorded(ptr, size));
+    RT_TRY(rt_is_cpu(place.device) ? rt_wait_for_host_memory(&locator, 1) : RT_OK);
+    return fill_now(&(fill){ptr, size, place.device, (uint8_t)value});
 }
 
 infiniStatus_t infinirtMemset(void *ptr, int value, size_t size) {

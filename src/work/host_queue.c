@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "base/fork.h"
-#include "devices/cpu/cpu.h"
+#include "runtime/host.h"
+#include "runtime/wait.h"
 #include "work/transfer.h"
 
 enum {
@@ -48,7 +49,7 @@ static infiniStatus_t run_download(void *payload, bool skipped) {
 
 static infiniStatus_t enqueue_download(const rt_transfer *transfer, rt_stream *stream) {
     void *payload = NULL;
-    RT_TRY(rt_cpu_task_reserve(stream->native, run_download, sizeof(download), &payload));
+    RT_TRY(rt_host.reserve(stream->native, run_download, sizeof(download), &payload));
     download *task = payload;
     pthread_mutex_lock(&downloads_mutex);
     *task = (download){*transfer, downloads, &downloads};
@@ -58,7 +59,7 @@ static infiniStatus_t enqueue_download(const rt_transfer *transfer, rt_stream *s
     downloads = task;
     download_count++;
     pthread_mutex_unlock(&downloads_mutex);
-    rt_cpu_task_commit(stream->native);
+    rt_host.commit(stream->native);
     return RT_OK;
 }
 
@@ -68,13 +69,13 @@ static bool awaits_download(const rt_transfer *upload) {
         return false;
     }
     uintptr_t begin = (uintptr_t)upload->src;
-    uintptr_t end = begin + rt_span(&upload->shape, upload->shape.src_pitch);
+    uintptr_t end = begin + rt_shape_span(&upload->shape, upload->shape.src_pitch);
     bool overlaps = false;
     pthread_mutex_lock(&downloads_mutex);
     for (const download *task = downloads; task && !overlaps; task = task->next) {
         const rt_shape *shape = &task->transfer.shape;
         uintptr_t dst = (uintptr_t)task->transfer.dst;
-        overlaps = dst < end && begin < dst + rt_span(shape, shape->dst_pitch);
+        overlaps = dst < end && begin < dst + rt_shape_span(shape, shape->dst_pitch);
     }
     pthread_mutex_unlock(&downloads_mutex);
     return overlaps;
@@ -134,8 +135,8 @@ static infiniStatus_t enqueue_upload(const rt_transfer *transfer, rt_stream *str
         pack_rows(outside, transfer);
     }
     void *payload = NULL;
-    infiniStatus_t status = rt_cpu_task_reserve(stream->native, run_upload,
-                                                sizeof(upload) + (outside ? 0 : bytes), &payload);
+    infiniStatus_t status = rt_host.reserve(stream->native, run_upload,
+                                            sizeof(upload) + (outside ? 0 : bytes), &payload);
     if (status != RT_OK) {
         free_rows(outside, bytes);
         return status;
@@ -145,7 +146,7 @@ static infiniStatus_t enqueue_upload(const rt_transfer *transfer, rt_stream *str
     if (!outside) {
         pack_rows(task->rows, transfer);
     }
-    rt_cpu_task_commit(stream->native);
+    rt_host.commit(stream->native);
     return RT_OK;
 }
 

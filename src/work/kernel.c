@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "devices/cpu/cpu.h"
 #include "runtime/entry.h"
+#include "runtime/host.h"
 #include "trace/trace.h"
-#include "work/launch.h"
+#include "work/operation.h"
 
 /* A launch as an operation's arguments. */
 typedef struct {
@@ -43,11 +43,9 @@ static infiniStatus_t submit_as_op(rt_stream *stream, const rt_kernel *kernel,
         memcpy(launch->args, args, args_size);
     }
     infinirtOp_t op = {kernel->name, run_launch, kernel->module ? release_launch : NULL,
-                       INFINIRT_OP_CAPTURABLE};
+                       RT_OP_BUILT_IN | INFINIRT_OP_CAPTURABLE};
     rt_work work = {.op = &op, .args = launch, .args_size = size};
-    rt_sink *sink = rt_stream_sink(stream);
-    infiniStatus_t status =
-        sink ? sink->ops->submit(sink, stream, &work) : rt_work_run(stream, &work);
+    infiniStatus_t status = rt_work_submit(stream, &work);
     if (status != RT_OK) {
         release_launch(launch);
     }
@@ -79,9 +77,9 @@ static inline infiniStatus_t count_blocks(const infinirtLaunchConfig_t *config, 
     return RT_OK;
 }
 
-static inline infiniStatus_t launch(infinirtKernel_t kernel_handle,
-                                    const infinirtLaunchConfig_t *config, const void *args,
-                                    size_t args_size, infinirtStream_t stream_handle) {
+RT_ALWAYS_INLINE infiniStatus_t launch(infinirtKernel_t kernel_handle,
+                                       const infinirtLaunchConfig_t *config, const void *args,
+                                       size_t args_size, infinirtStream_t stream_handle) {
     const rt_kernel *kernel = rt_handle_peek(kernel_handle, RT_HANDLE_KERNEL);
     if (RT_UNLIKELY(!kernel)) {
         return rt_handle_fail(kernel_handle, RT_HANDLE_KERNEL);
@@ -99,18 +97,46 @@ static inline infiniStatus_t launch(infinirtKernel_t kernel_handle,
         return RT_OK;
     }
     /* As an operation, a CPU kernel shows in a trace under its name, where and when it runs. */
-    const bool as_op = rt_stream_sink(stream) || (rt_tracing && rt_is_cpu(device));
-    if (!as_op && rt_is_cpu(device)) {
-        return rt_cpu_launch(stream->native, kernel->native, blocks, args, args_size);
+    if (stream->kind != RT_STREAM_VENDOR && RT_LIKELY(!rt_stream_sink(stream) && !rt_tracing)) {
+        return rt_host.launch(stream->native, kernel->native, blocks, args, args_size);
     }
     const infinirtLaunchConfig_t normal = normalised(config);
-    if (RT_UNLIKELY(as_op)) {
-        return submit_as_op(stream, kernel, &normal, args, args_size);
-    }
-    return RT_CALL(device, launch_kernel, stream->native, kernel->native, &normal, args, args_size);
+    return RT_IN_STREAM(stream, stream->kind != RT_STREAM_VENDOR || rt_stream_sink(stream)
+                                    ? submit_as_op(stream, kernel, &normal, args, args_size)
+                                    : RT_CALL(device, launch_kernel, stream->native, kernel->native,
+                                              &normal, args, args_size));
 }
 
 infiniStatus_t infinirtLaunchKernel(infinirtKernel_t kernel, const infinirtLaunchConfig_t *config,
                                     const void *args, size_t args_size, infinirtStream_t stream) {
     RT_ENTRY(launch(kernel, config, args, args_size, stream));
+}
+
+static infiniStatus_t launch_with_params(infinirtKernel_t handle,
+                                         const infinirtLaunchConfig_t *config, void *const *params,
+                                         infinirtStream_t stream) {
+    const rt_kernel *kernel = rt_handle_peek(handle, RT_HANDLE_KERNEL);
+    if (!kernel) {
+        return rt_handle_fail(handle, RT_HANDLE_KERNEL);
+    }
+    if (!kernel->device->ops.pack_parameters) {
+        return rt_fail_on(kernel->device, INFINI_STATUS_NOT_IMPLEMENTED,
+                          "this device cannot tell the sizes of a kernel's parameters; pass them "
+                          "as a struct to infinirtLaunchKernel");
+    }
+    /* Vendors allow 32 KiB of parameters, which is too much for some threads' stacks. */
+    void *args = malloc(INFINIRT_MAX_ARGS_BYTES);
+    size_t size = INFINIRT_MAX_ARGS_BYTES;
+    infiniStatus_t status =
+        args ? RT_CALL(kernel->device, pack_parameters, kernel->native, params, args, &size)
+             : rt_fail_no_memory();
+    status = status == RT_OK ? launch(handle, config, args, size, stream) : status;
+    free(args);
+    return status;
+}
+
+infiniStatus_t infinirtLaunchKernelParams(infinirtKernel_t kernel,
+                                          const infinirtLaunchConfig_t *config, void *const *params,
+                                          infinirtStream_t stream) {
+    RT_ENTRY(launch_with_params(kernel, config, params, stream));
 }

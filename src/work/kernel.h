@@ -2,13 +2,13 @@
 #ifndef RT_KERNEL_H
 #define RT_KERNEL_H
 
-#include "runtime/cleanup.h"
+#include "runtime/deferred.h"
 
 typedef struct {
     rt_object object;
     rt_device *device;
     void *native;
-    rt_cleanup unloading;
+    rt_deferred unloading;
     _Alignas(16) char image[];
 } rt_module;
 

@@ -2,23 +2,37 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "devices/cpu/cpu.h"
 #include "runtime/entry.h"
+#include "runtime/host.h"
+#include "runtime/wait.h"
 #include "work/kernel.h"
-#include "work/launch.h"
+#include "work/operation.h"
 
 static const size_t max_image_bytes = (size_t)4 << 30;
 
-static void unload(rt_cleanup *cleanup) {
-    rt_module *module = RT_CONTAINER(cleanup, rt_module, unloading);
+static void unload(rt_deferred *deferred) {
+    rt_module *module = RT_CONTAINER(deferred, rt_module, unloading);
     RT_CALL(module->device, module_unload, module->native);
+    module->device->retired_modules--;
     free(module);
 }
 
+/* Launches don't say which module they use, so only a wait for the whole device frees one. */
 static void destroy_module(rt_object *object) {
     rt_module *module = (rt_module *)object;
-    module->unloading.run = unload;
-    rt_cleanup_when_idle(module->device, &module->unloading);
+    module->unloading = (rt_deferred){.run = unload, .kind = RT_VENDOR_FREE};
+    module->device->retired_modules++;
+    rt_defer_until_idle(module->device, &module->unloading);
+}
+
+/* A program that keeps compiling kernels may never make such a wait itself. */
+static void unload_backlog(rt_device *device) {
+    enum { MOST_RETIRED_MODULES = 16 };
+    bool waited = false;
+    if (device->retired_modules >= MOST_RETIRED_MODULES &&
+        rt_device_drain(device, false, &waited) == RT_OK) {
+        rt_deferred_sweep(device, RT_VENDOR_FREE);
+    }
 }
 
 static infiniStatus_t load(infinirtModule_t *module, const void *image, size_t size) {
@@ -30,6 +44,7 @@ static infiniStatus_t load(infinirtModule_t *module, const void *image, size_t s
     RT_REQUIRE(device->ops.module_load, INFINI_STATUS_NOT_IMPLEMENTED,
                "this device has no modules%s",
                rt_is_cpu(device) ? "; use infinirtKernelCreateCpu" : "");
+    unload_backlog(device);
     rt_module *loaded = malloc(sizeof *loaded + size + 1);
     if (!loaded) {
         return rt_fail_no_memory();
@@ -94,7 +109,7 @@ static infiniStatus_t create_cpu_kernel(infinirtKernel_t *kernel, const char *na
     RT_REQUIRE_POINTER(name);
     RT_REQUIRE_POINTER(fn);
     void *native = NULL;
-    RT_TRY(rt_cpu_kernel_find(fn, &native));
+    RT_TRY(rt_host.find_kernel(fn, &native));
     return publish_kernel(kernel, NULL, native, name);
 }
 

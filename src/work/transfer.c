@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
-#include "devices/cpu/cpu.h"
 #include "memory/staging.h"
-#include "runtime/gate.h"
-#include "work/wait.h"
+#include "runtime/guard.h"
+#include "runtime/host.h"
+#include "runtime/wait.h"
 
 static bool is_between_gpus(const rt_transfer *transfer) {
     rt_device *to = transfer->to.device;
@@ -78,23 +78,31 @@ static infiniStatus_t enqueue_native(const rt_transfer *transfer, rt_stream *str
     return RT_OK;
 }
 
+/* Some vendors can tell only when they are asked for the copy. */
+static bool has_no_direct_path(const rt_transfer *transfer, infiniStatus_t status) {
+    return status == INFINI_STATUS_NOT_IMPLEMENTED && is_between_gpus(transfer);
+}
+
 infiniStatus_t rt_wait_to_stand_in(rt_stream *stream, const char *work) {
-    infinirtCaptureStatus_t status = INFINIRT_CAPTURE_NONE;
-    RT_TRY(rt_stream_capture_status(stream, &status));
-    if (status == INFINIRT_CAPTURE_ACTIVE || status == INFINIRT_CAPTURE_INVALIDATED) {
+    rt_mode mode = RT_RUNNING;
+    RT_TRY(rt_stream_mode(stream, &mode));
+    if (mode >= RT_CAPTURED) {
         return rt_fail_on(stream->device, INFINI_STATUS_INVALID_STATE,
                           "this %s has to wait on the host, so it cannot be captured", work);
     }
-    return rt_wait_for_stream(stream);
+    return rt_stream_drain(stream);
 }
 
 bool rt_stream_is_skipping(const rt_stream *stream) {
-    return rt_is_cpu(stream->device) && stream->native && rt_cpu_queue_has_failed(stream->native);
+    return stream->kind == RT_STREAM_QUEUE && rt_host.has_failed(stream->native);
 }
 
 infiniStatus_t rt_transfer_enqueue(const rt_transfer *transfer, rt_stream *stream) {
     if (rt_transfer_is_native(transfer, stream->device)) {
-        return enqueue_native(transfer, stream);
+        infiniStatus_t status = enqueue_native(transfer, stream);
+        if (RT_LIKELY(!has_no_direct_path(transfer, status))) {
+            return status;
+        }
     }
     RT_TRY(rt_wait_to_stand_in(stream, "copy"));
     return rt_stream_is_skipping(stream) ? RT_OK : rt_transfer_now(transfer);
@@ -103,17 +111,17 @@ infiniStatus_t rt_transfer_enqueue(const rt_transfer *transfer, rt_stream *strea
 /* The vendor's blocking copy uses its default stream, which would break a capture. */
 static infiniStatus_t copy_on_private_stream(const rt_transfer *row, rt_device *device) {
     rt_stream *stream = NULL;
-    RT_TRY(rt_private_stream(device, &stream));
+    RT_TRY(rt_private_stream(device, INFINIRT_STREAM_NON_BLOCKING, &stream));
     RT_TRY(rt_wait_for_blocking_streams(device));
     infiniStatus_t status =
         rt_upload_is_worthwhile(row) ? rt_upload(row, stream) : enqueue_row(row, stream);
-    return status == RT_OK ? rt_wait_for_stream(stream) : status;
+    return status == RT_OK ? rt_stream_drain(stream) : status;
 }
 
 static infiniStatus_t copy_on_one_device(const rt_transfer *row) {
     rt_device *device = device_of(row);
     bool can_choose = !rt_is_cpu(device) && device->ops.copy_async;
-    if (can_choose && !rt_quiet_begin(device)) {
+    if (can_choose && !rt_may_block_on_default_stream(device)) {
         return copy_on_private_stream(row, device);
     }
     /* One byte by the vendor's call puts the rest in the same order as the whole would be. */
@@ -121,13 +129,13 @@ static infiniStatus_t copy_on_one_device(const rt_transfer *row) {
     infiniStatus_t status = RT_CALL(device, copy, row->dst, row->src,
                                     uploads ? 1 : row->shape.width, direction_of(row));
     if (can_choose) {
-        rt_quiet_end(device);
+        rt_guard_leave(device);
     }
     if (uploads && status == RT_OK) {
         rt_stream *stream = NULL;
-        RT_TRY(rt_private_stream(device, &stream));
+        RT_TRY(rt_private_stream(device, INFINIRT_STREAM_NON_BLOCKING, &stream));
         RT_TRY(rt_upload(row, stream));
-        return rt_wait_for_stream(stream);
+        return rt_stream_drain(stream);
     }
     return status;
 }
@@ -148,11 +156,13 @@ static infiniStatus_t copy_between_gpus(const rt_transfer *row) {
     rt_device *to = row->to.device;
     if (rt_transfer_is_native(row, to)) {
         rt_stream *stream = NULL;
-        RT_TRY(rt_private_stream(to, &stream));
+        RT_TRY(rt_private_stream(to, INFINIRT_STREAM_NON_BLOCKING, &stream));
         RT_TRY(rt_wait_for_blocking_streams(row->from.device));
         RT_TRY(rt_wait_for_blocking_streams(to));
-        RT_TRY(enqueue_row(row, stream));
-        return rt_wait_for_stream(stream);
+        infiniStatus_t status = enqueue_row(row, stream);
+        if (!has_no_direct_path(row, status)) {
+            return status == RT_OK ? rt_stream_drain(stream) : status;
+        }
     }
     size_t capacity = RT_MIN(row->shape.width, RT_MOST_STAGING_BYTES);
     rt_staging *pinned = rt_staging_take(row->from.device, capacity);

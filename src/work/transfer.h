@@ -3,20 +3,12 @@
 #define RT_TRANSFER_H
 
 #include "memory/allocation.h"
-#include "runtime/stream.h"
+#include "work/operation.h"
 
 /* `height` rows of `width` bytes. */
 typedef struct {
     size_t width, height, dst_pitch, src_pitch;
 } rt_shape;
-
-/* One side of a copy, or what a fill writes. */
-typedef struct {
-    rt_device *device;         /* the CPU for all host memory */
-    bool ours;                 /* allocated or registered through this library */
-    bool counts_as_pinned;     /* so it must be used in stream order */
-    infiniDevice_t pinned_for; /* the vendor that has pinned it; else the CPU */
-} rt_place;
 
 typedef struct {
     void *dst;
@@ -28,7 +20,7 @@ typedef struct {
 
 static inline rt_shape rt_one_row(size_t size) { return (rt_shape){size, 1, size, size}; }
 
-static inline size_t rt_span(const rt_shape *shape, size_t pitch) {
+static inline size_t rt_shape_span(const rt_shape *shape, size_t pitch) {
     return (shape->height - 1) * pitch + shape->width;
 }
 
@@ -46,7 +38,16 @@ static inline void rt_transfer_init(rt_transfer *transfer, void *dst, const void
     transfer->kind = kind;
 }
 
-/* place.c */
+/* locate.c */
+
+/* For a live allocation of ours. `inside` says that the range does not leave it. */
+static inline rt_place rt_place_of(const rt_allocation_view *view, bool inside) {
+    if (view->kind == RT_ALLOCATION_DEVICE) {
+        return (rt_place){.device = view->device, .ours = true};
+    }
+    bool pinned = inside && (view->device->ops.host_register || !rt_allocation_is_registered(view));
+    return (rt_place){&rt_cpu, pinned ? view->device->type : INFINI_DEVICE_CPU, inside, inside};
+}
 
 /* Remembers the last allocation that it found. */
 typedef struct {
@@ -67,6 +68,22 @@ infiniStatus_t rt_locate(rt_locator *locator, const char *name, const void *ptr,
                          rt_device *assumed, rt_place *place);
 /* Fills `to` and `from`, with one locator for each. */
 infiniStatus_t rt_locate_transfer(rt_locator locators[2], rt_transfer *transfer);
+
+/* NULL unless some stream is recording. It refuses a range that a recorded operation writes. */
+extern _Atomic(infiniStatus_t (*)(const void *ptr, size_t size)) rt_recorded_writes RT_HIDDEN;
+
+/* What a blocking copy or fill does for each of its ranges. Work that was launched earlier, in a
+ * replay or on a queue, has nothing to do with what is being recorded now. */
+static inline infiniStatus_t rt_require_unrecorded(const void *ptr, size_t size) {
+    __typeof__(infiniStatus_t(*)(const void *, size_t)) refuse = rt_recorded_writes;
+    const rt_frame *frame = rt_thread.frame;
+    return RT_UNLIKELY(refuse) && !(frame && (frame->in_replay || frame->queue)) ? refuse(ptr, size)
+                                                                                 : RT_OK;
+}
+
+/* Before a blocking call has the host itself use memory, which a GPU's blocking streams may be
+ * using: those of the current device, and of the one that the memory is pinned for. */
+infiniStatus_t rt_wait_for_host_memory(const rt_locator *locators, size_t count);
 
 static inline infiniStatus_t rt_check_kind(infinirtMemcpyKind_t kind) {
     RT_REQUIRE((unsigned)kind <= INFINIRT_MEMCPY_D2D, INFINI_STATUS_BAD_PARAM,
@@ -89,8 +106,11 @@ bool rt_stream_is_skipping(const rt_stream *stream);
 
 /* copy.c */
 
-/* What infinirtMemcpyAsync does once it has checked its arguments. */
+/* What infinirtMemcpyAsync does once it has checked its arguments and entered the stream. */
 infiniStatus_t rt_transfer_submit(const rt_transfer *transfer, rt_stream *stream);
+
+/* Whether the stream, which is recording, would take the copy. */
+infiniStatus_t rt_transfer_try_recording(const rt_transfer *transfer, rt_stream *stream);
 
 /* host_queue.c */
 

@@ -230,6 +230,7 @@ TEST(an_operation_may_wait_for_another_stream_but_not_for_itself) {
     order_after(other, stream);
     start.open = 1;
     assert_fails(infinirtStreamSynchronize(stream), INFINI_STATUS_INVALID_STATE, "cannot wait");
+    assert_fails(infinirtStreamSynchronize(other), INFINI_STATUS_INVALID_STATE, "cannot wait");
     assert_ok(infinirtStreamDestroy(stream));
     assert_ok(infinirtStreamDestroy(other));
 }
@@ -273,12 +274,20 @@ TEST(a_failure_reaches_each_waiter_once) {
     assert_ok(infinirtStreamDestroy(late));
 }
 
-TEST(a_destroyed_streams_failure_is_nobodys) {
+TEST(a_destroyed_streams_failure_goes_to_the_device) {
     for (int round = 0; round < 20; round++) {
         infinirtStream_t stream = new_queue();
         assert_ok(infinirtStreamSynchronize(stream));
         assert_ok(launch(go_wrong, NULL, 0, stream));
         assert_ok(infinirtStreamDestroy(stream));
+        if (round %
+            2) { /* it is not lost when the queue is reused, nor charged to the new stream */
+            usleep(2000);
+            stream = new_queue();
+            assert_ok(infinirtStreamSynchronize(stream));
+            assert_ok(infinirtStreamDestroy(stream));
+        }
+        assert_reports(infinirtDeviceSynchronize());
         assert_ok(infinirtDeviceSynchronize());
     }
 }
@@ -312,7 +321,7 @@ int main(void) {
         cmocka_unit_test(an_operation_may_overfill_a_stream_that_waits_for_it),
         cmocka_unit_test(an_operation_may_wait_for_another_stream_but_not_for_itself),
         cmocka_unit_test(a_failure_reaches_each_waiter_once),
-        cmocka_unit_test(a_destroyed_streams_failure_is_nobodys),
+        cmocka_unit_test(a_destroyed_streams_failure_goes_to_the_device),
         cmocka_unit_test(events_are_timed_when_the_stream_reaches_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

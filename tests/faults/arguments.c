@@ -66,12 +66,13 @@
     X(infinirtKernelDestroy, (a_kernel()))                                                         \
     X(infinirtLaunchKernel, (a_kernel(), a_config(), some_args(),                                  \
                              at_most(INFINIRT_MAX_ARGS_BYTES), a_stream()))                        \
+    X(infinirtLaunchKernelParams, (a_kernel(), a_config(), some_parameters(), a_stream()))         \
     X(infinirtStreamBeginCapture, (an_idle_stream(), (infinirtStreamCaptureMode_t)a_choice(2)))    \
     X(infinirtStreamEndCapture, (a_capturing_stream(), an_output()))                               \
     X(infinirtStreamGetCaptureStatus, (a_stream(), an_output()))                                   \
     X(infinirtGraphInstantiate, (an_output(), a_graph(), NULL, NULL, SIZE_MAX))                    \
-    X(infinirtGraphLaunch, (an_exec(), an_idle_stream()))                                          \
-    X(infinirtGraphLuanch, (an_exec(), an_idle_stream()))                                          \
+    X(infinirtGraphLaunch, (an_exec(), a_stream()))                                                \
+    X(infinirtGraphLuanch, (an_exec(), a_stream()))                                                \
     X(infinirtGraphDestroy, (a_graph()))                                                           \
     X(infinirtGraphExecDestroy, (an_exec()))                                                       \
     X(infinirtLaunchOp, (an_op(), some_buffers(), at_most(INFINIRT_MAX_BUFFERS), some_args(),      \
@@ -81,8 +82,13 @@
     X(infinirtRecordAbort, (a_recording_stream()))                                                 \
     X(infinirtRecordUpdate, (a_recording_stream(), a_recording()))                                 \
     X(infinirtRecordingPrepare, (a_recording(), some_flags(), an_idle_stream()))                   \
-    X(infinirtReplay, (a_recording(), an_idle_stream()))                                           \
-    X(infinirtReplayWith, (a_recording(), a_binding(), a_size(1), an_idle_stream()))               \
+    X(infinirtReplay, (a_recording(), a_stream()))                                                 \
+    X(infinirtReplayWith, (a_recording(), a_binding(), a_size(1), a_stream()))                     \
+    X(infinirtReplayWhile, (a_recording(), a_flag(), 2, a_stream()))                               \
+    X(infinirtReplayTimed, (a_recording(), an_output(), at_most(1), an_idle_stream()))             \
+    X(infinirtRecordingPrepareWith, (a_recording(), a_binding(), a_size(1), some_flags(),          \
+                                     an_idle_stream()))                                            \
+    X(infinirtRecordSetTempLimit, (a_recording_stream(), BYTES))                                   \
     X(infinirtRecordingGetInfo, (a_recording(), a_sized_output()))                                 \
     X(infinirtRecordingGetOpInfo, (a_recording(), at_most(0), a_sized_output()))                   \
     X(infinirtRecordingExportDot, (a_recording(), an_output(), 16, &(size_t){0}))                  \
@@ -125,7 +131,8 @@ static void sweep(size_t call) {
         spoil_choose(index);
         infiniStatus_t status = calls[call]();
         if (!spoil_chosen()) {
-            bool is_offered = !testing_cpu() || !strstr(texts[call], "Module");
+            bool is_offered =
+                !testing_cpu() || !(strstr(texts[call], "Module") || strstr(texts[call], "Params"));
             expect((status == INFINI_STATUS_SUCCESS) == is_offered, call, "good values", status);
             return;
         }

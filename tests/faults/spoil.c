@@ -305,6 +305,20 @@ const infinirtBuffer_t *some_buffers(void) {
     return buffers;
 }
 
+const uint32_t *a_flag(void) {
+    OFFER(NULL)
+    OFFER((void *)(live.memory[FROM_POOL] + 1))
+    OFFER((void *)stale.memory[FROM_POOL])
+    return (void *)live.memory[FROM_POOL];
+}
+
+void *const *some_parameters(void) {
+    static uint64_t zero;
+    static void *const parameters[] = {&zero, &zero, &zero, &zero, &zero};
+    OFFER(NULL)
+    return parameters;
+}
+
 const infinirtBinding_t *a_binding(void) {
     static infinirtBinding_t binding;
     binding = (infinirtBinding_t){live.memory[FROM_MALLOC], a_size(BYTES), a_destination()};

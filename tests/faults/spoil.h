@@ -38,6 +38,7 @@ infinirtRecording_t a_recording(void);
 
 void *a_source(void);
 void *a_destination(void);
+const uint32_t *a_flag(void);
 void *unregistered_memory(void);
 typedef enum { FROM_MALLOC, FROM_POOL, FROM_HOST, REGISTERED, OWNER_KINDS } owner_kind;
 void *an_allocation(owner_kind kind);
@@ -48,6 +49,8 @@ infinirtCpuKernelFn_t a_cpu_kernel(void);
 const infinirtLaunchConfig_t *a_config(void);
 /* Zeroed, and as large as the limit. */
 const void *some_args(void);
+/* Zeroes, for each parameter of the kernel. */
+void *const *some_parameters(void);
 const infinirtOp_t *an_op(void);
 /* As many as the limit. */
 const infinirtBuffer_t *some_buffers(void);

@@ -42,7 +42,7 @@ static struct {
     infinirtEvent_t start, end;
     infinirtModule_t module;
     infinirtKernel_t kernel, cpu_kernel;
-    infinirtRecording_t recording;
+    infinirtRecording_t recording, outer;
     infinirtGraph_t graph;
     infinirtGraphExec_t exec;
     char *x, *y, *z, *scratch;
@@ -255,7 +255,68 @@ static bool record_and_replay(void) {
            holds(my.z + BYTES, 2 * (START + 2) + 1);
 }
 
+static infiniStatus_t fill_with_value(void *const *buffers, const void *args,
+                                      infinirtStream_t stream) {
+    (void)args;
+    return infinirtMemsetAsync(buffers[0], *(const int *)buffers[1], BYTES, stream);
+}
+
+/* y = `*byte` in every byte, by way of a temporary; then z = 0, which ends a loop. */
+static bool record_changing(int *byte) {
+    infinirtBuffer_t buffers[] = {{NULL, BYTES, INFINIRT_ACCESS_WRITE},
+                                  {byte, sizeof *byte, INFINIRT_ACCESS_VALUE}};
+    TRY(infinirtRecordBegin(my.stream))
+    TRY(infinirtRecordSetTempLimit(my.stream, 1 << 20))
+    TRY(infinirtMallocTemp(&buffers[0].ptr, BYTES, my.stream))
+    TRY(infinirtLaunchOp(&(infinirtOp_t){"fill", fill_with_value, NULL, PROMISES}, buffers, 2, NULL,
+                         0, my.stream))
+    TRY(infinirtMemcpyAsync(my.y, buffers[0].ptr, BYTES, INFINIRT_MEMCPY_D2D, my.stream))
+    TRY(infinirtMemsetAsync(my.z, 0, BYTES, my.stream))
+    TRY(infinirtRecordEnd(my.stream, &my.recording))
+    return true;
+}
+
+static bool change_and_nest(void) {
+    static int byte;
+    const infinirtBinding_t binding = {my.y, BYTES, my.z + BYTES};
+    const uint32_t *flag = (const uint32_t *)my.z;
+    float ms[3];
+    byte = 1;
+    if (!record_changing(&byte)) {
+        return false;
+    }
+    RETRY(infinirtRecordingPrepare(my.recording, INFINIRT_PREPARE_PATCH, my.stream));
+    RETRY(
+        infinirtRecordingPrepareWith(my.recording, &binding, 1, INFINIRT_PREPARE_PATCH, my.stream));
+    TRY(infinirtReplayTimed(my.recording, ms, 3, my.stream))
+    byte = 2;
+    TRY(infinirtReplay(my.recording, my.stream))
+    if (!holds(my.y, 0x02020202)) {
+        return false;
+    }
+    TRY(infinirtRecordBegin(my.stream))
+    TRY(infinirtReplayWith(my.recording, &binding, 1, my.stream))
+    TRY(infinirtMemsetAsync(my.z, 1, BYTES, my.stream))
+    TRY(infinirtReplayWhile(my.recording, flag, 5, my.stream))
+    TRY(infinirtRecordEnd(my.stream, &my.outer))
+    RETRY(infinirtRecordingPrepare(my.outer, INFINIRT_PREPARE_PATCH, my.stream));
+    byte = 3;
+    TRY(infinirtReplay(my.outer, my.stream))
+    if (my.module) {
+        uint32_t a = 2, b = 0, count = BYTES / sizeof(uint32_t);
+        void *parameters[] = {&my.x, &my.y, &a, &b, &count};
+        TRY(infinirtLaunchKernelParams(my.kernel,
+                                       &(infinirtLaunchConfig_t){.grid = {1}, .block = {count}},
+                                       parameters, my.stream))
+    }
+    return holds(my.y, 0x03030303) && holds(my.z + BYTES, 0x03030303) && holds(my.z, 0) &&
+           (!my.module || holds(my.x, 0x06060606));
+}
+
 static void destroy_graphs(void) {
+    if (my.outer) {
+        RELEASE(infinirtRecordingDestroy(my.outer));
+    }
     if (my.recording) {
         RELEASE(infinirtRecordingDestroy(my.recording));
     }
@@ -265,7 +326,7 @@ static void destroy_graphs(void) {
     if (my.exec) {
         RELEASE(infinirtGraphExecDestroy(my.exec));
     }
-    my.recording = my.graph = my.exec = NULL;
+    my.recording = my.outer = my.graph = my.exec = NULL;
 }
 
 /* What a careful caller does after a failure. Work that was queued may still report it. */
@@ -312,7 +373,7 @@ static void destroy_objects(void) {
 
 void tour_run(tour_mend how_to_mend) {
     static bool (*const stages[])(void) = {copy_in_every_way, launch_across_streams,
-                                           capture_and_launch, record_and_replay};
+                                           capture_and_launch, record_and_replay, change_and_nest};
     mend = how_to_mend;
     describe_devices();
     create_objects();

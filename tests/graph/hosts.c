@@ -94,23 +94,21 @@ TEST(a_rank_synchronizes_though_another_captures) {
     assert_ok(infinirtStreamDestroy(stream));
 }
 
-TEST(a_put_off_free_waits_only_in_a_call_that_waits_for_its_device) {
+TEST(a_put_off_free_is_made_only_by_a_call_that_waits_for_its_whole_device) {
     infinirtStream_t stream = new_stream(0);
     uint32_t *block = new_words(1);
     infinirtEventStatus_t done = INFINIRT_EVENT_NOT_READY;
-    assert_ok(infinirtSetDevice(INFINI_DEVICE_NVIDIA, 1));
-    infinirtStream_t elsewhere = new_stream(0);
-    begin_capture(elsewhere);
-    assert_ok(infinirtFree(block));
-    drop_capture(elsewhere);
-    assert_ok(infinirtStreamSynchronize(elsewhere));
-    assert_ok(infinirtStreamQuery(stream, &done));
     size_t allocations = sim->live().allocations;
     sim->reset();
+    begin_capture(stream);
+    assert_ok(infinirtFree(block));
+    drop_capture(stream);
+    assert_ok(infinirtStreamQuery(stream, &done));
     assert_ok(infinirtStreamSynchronize(stream));
-    assert_int_equal(sim->calls("cuCtxSynchronize"), 1);
+    assert_int_equal(sim->device_waits(), 0);
+    assert_int_equal(sim->live().allocations, allocations);
+    assert_ok(infinirtDeviceSynchronize());
     assert_int_equal(sim->live().allocations, allocations - 1);
-    assert_ok(infinirtStreamDestroy(elsewhere));
     assert_ok(infinirtStreamDestroy(stream));
 }
 
@@ -221,8 +219,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(a_rank_prepares_while_another_waits_for_it, reset),
         cmocka_unit_test_setup(a_rank_synchronizes_though_another_captures, reset),
-        cmocka_unit_test_setup(a_put_off_free_waits_only_in_a_call_that_waits_for_its_device,
-                               reset),
+        cmocka_unit_test_setup(
+            a_put_off_free_is_made_only_by_a_call_that_waits_for_its_whole_device, reset),
         cmocka_unit_test_setup(an_ended_graphs_free_does_not_break_the_next_capture, reset),
         cmocka_unit_test_setup(memory_levels_off_over_graphs_on_another_librarys_stream, reset),
         cmocka_unit_test_setup(a_captured_wait_lets_no_stream_reuse_a_busy_block, reset),

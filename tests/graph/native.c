@@ -83,8 +83,8 @@ TEST(update_is_in_place_unless_the_vendor_refuses) {
     assert_int_equal(sim->calls("cuGraphInstantiateWithFlags"), 2);
     assert_int_equal(word_at(words), 5050);
     assert_int_equal(sim->live().execs, 1);
-    assert_int_equal(sim->live().graphs, 0);
     assert_ok(infinirtRecordingDestroy(recording));
+    assert_int_equal(sim->live().graphs + sim->live().execs, 0);
 }
 
 TEST(refused_graph_is_replayed_from_the_host) {

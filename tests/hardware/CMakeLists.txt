@@ -10,14 +10,14 @@ add_test(NAME hardware_bare_machine
                  -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON)
 set_tests_properties(hardware_script hardware_bare_machine PROPERTIES LABELS compile TIMEOUT 120)
 
-# Every guest is compiled, and the one that calls only the driver does its work on the simulator.
+# Every guest is compiled, and the one that calls only the driver runs on the simulator.
 if(TARGET simulator_nvidia AND NOT CMAKE_CROSSCOMPILING)
   find_package(CUDAToolkit QUIET)
 endif()
 if(TARGET CUDA::cuda_driver)
   add_subdirectory(sharing)
   add_dependencies(share_driver simulator_nvidia infinirt_nvidia)
-  add_test(NAME hardware_sharing COMMAND share_driver work)
+  add_test(NAME hardware_sharing COMMAND share_driver)
   set_tests_properties(hardware_sharing PROPERTIES TIMEOUT 120)
   infinirt_run_on_simulator(hardware_sharing nvidia)
 endif()

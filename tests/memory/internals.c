@@ -84,7 +84,8 @@ TEST(lookups_are_right_while_the_registry_changes) {
     }
     assert_int_equal(pthread_create(&thread, NULL, churn, &stop), 0);
     for (size_t i = 0; i < 100000; i++) {
-        assert_ptr_equal(rt_record_base(rt_record_find(kept[i % KEPT] + i % KIB)), kept[i % KEPT]);
+        assert_ptr_equal(rt_allocation_base(rt_allocation_at(kept[i % KEPT] + i % KIB)),
+                         kept[i % KEPT]);
     }
     stop = 1;
     pthread_join(thread, NULL);

@@ -22,10 +22,11 @@ typedef struct {
 } infinirtLaunchConfig_t;
 
 /* Loads a vendor's image (cubin, PTX, code object, OpenCL C) for the current device. The image is
- * consumed by the call, and text needs no terminator. */
+ * consumed by the call, and text needs no terminator. Loading may wait for the whole device. */
 INFINIRT_API infiniStatus_t infinirtModuleLoad(infinirtModule_t *module, const void *image,
                                                size_t size);
-/* The code stays loaded while a kernel handle, a recording or pending work uses it. */
+/* The code stays loaded while a kernel handle, a recording or pending work uses it. This call
+ * does not wait: the code goes at a later call that waits for the whole device. */
 INFINIRT_API infiniStatus_t infinirtModuleUnload(infinirtModule_t module);
 /* Each call makes a handle for infinirtKernelDestroy. */
 INFINIRT_API infiniStatus_t infinirtModuleGetKernel(infinirtKernel_t *kernel,
@@ -42,5 +43,11 @@ INFINIRT_API infiniStatus_t infinirtLaunchKernel(infinirtKernel_t kernel,
                                                  const infinirtLaunchConfig_t *config,
                                                  const void *args, size_t args_size,
                                                  infinirtStream_t stream);
+/* The same with one pointer for each of the kernel's parameters, as CUDA's launches take them. The
+ * values are consumed by the call. Unsupported where the vendor cannot tell their sizes. */
+INFINIRT_API infiniStatus_t infinirtLaunchKernelParams(infinirtKernel_t kernel,
+                                                       const infinirtLaunchConfig_t *config,
+                                                       void *const *params,
+                                                       infinirtStream_t stream);
 
 #endif

@@ -158,7 +158,8 @@ typedef struct {
     infiniStatus_t (*graph_instantiate)(void *device, void *graph, void **exec);
     infiniStatus_t (*exec_launch)(void *device, void *exec, void *stream);
     infiniStatus_t (*exec_destroy)(void *device, void *exec);
-    /* Optional: the core knows only of the captures that it began. */
+    /* For the NULL stream, ACTIVE says that using it would break a capture. Optional: the core
+     * knows only of the captures that it began. */
     infiniStatus_t (*capture_status)(void *device, void *stream, infinirtCaptureStatus_t *status);
     /* Has `fn` called, on any thread, once the graph being captured on `stream`, its executables
      * and their launches have ended. Optional: calls that need it are refused in others' captures.

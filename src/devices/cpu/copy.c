@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "devices/cpu/queue.h"
-#include "devices/cpu/slots.h"
 #include "threads/parallel_for.h"
 
 enum {

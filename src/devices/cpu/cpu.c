@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/thread.h"
 #include "devices/cpu/queue.h"
-#include "devices/cpu/slots.h"
 #include "threads/parallel_for.h"
 
 /* Capture is served by the bridge. */
@@ -61,14 +60,17 @@ static infiniStatus_t describe(int index, infinirtDeviceProperties_t *properties
     return open_device(index, properties, &device);
 }
 
-static infiniStatus_t synchronize(void *device) {
+static infiniStatus_t drain(void *device) {
     (void)device;
-    rt_cpu_drain_all();
-    infiniStatus_t status = RT_OK;
-    for (rt_queue *queue = rt_queues_made(); queue && status == RT_OK; queue = queue->next_made) {
-        status = queue->retired ? RT_OK : rt_queue_report(queue);
+    for (rt_queue *queue = rt_queues_made(); queue; queue = queue->next_made) {
+        rt_milestone_wait(rt_queue_end(queue));
     }
-    return status;
+    return RT_OK;
+}
+
+static infiniStatus_t synchronize(void *device) {
+    drain(device);
+    return rt_queues_report();
 }
 
 static infiniStatus_t stream_create(void *device, uint32_t flags, int priority, void **stream) {
@@ -90,7 +92,7 @@ static infiniStatus_t stream_synchronize(void *device, void *stream) {
 
 static infiniStatus_t stream_query(void *device, void *stream, bool *done) {
     (void)device;
-    *done = !stream || rt_cpu_queue_is_idle(stream);
+    *done = !stream || rt_queue_is_idle(stream);
     return stream && *done ? rt_queue_report(stream) : RT_OK;
 }
 
@@ -124,6 +126,7 @@ const infinirtPlugin_t rt_cpu_plugin = {
     .describe = describe,
     .open = open_device,
     .synchronize = synchronize,
+    .drain = drain,
     .memory_info = rt_cpu_memory_info,
     .stream_create = stream_create,
     .stream_synchronize = stream_synchronize,
@@ -150,3 +153,42 @@ const infinirtPlugin_t rt_cpu_plugin = {
     .fill_async = rt_cpu_fill_async,
     .launch_kernel = rt_cpu_launch_kernel,
 };
+
+static void positions(void *queue, const _Atomic uint64_t **submitted,
+                      const _Atomic uint64_t **completed) {
+    *submitted = &((rt_queue *)queue)->submitted;
+    *completed = &((rt_queue *)queue)->completed;
+}
+
+static bool wait_for(void *queue, uint64_t position) {
+    return rt_milestone_wait((rt_milestone){queue, position});
+}
+
+static infiniStatus_t do_nothing(void *payload, bool skipped) {
+    (void)payload, (void)skipped;
+    return RT_OK;
+}
+
+static infiniStatus_t follow(void *queue, void *other, uint64_t position) {
+    rt_task *task;
+    RT_TRY(rt_queue_reserve(queue, do_nothing, sizeof(rt_milestone), &task));
+    task->waits = true;
+    *(rt_milestone *)(task + 1) = (rt_milestone){other, position};
+    rt_queue_commit(queue);
+    return RT_OK;
+}
+
+static bool has_failed(void *queue) { return ((rt_queue *)queue)->failed; }
+
+const rt_host_table rt_host = {.plugin = &rt_cpu_plugin,
+                               .reserve = rt_cpu_task_reserve,
+                               .commit = rt_cpu_task_commit,
+                               .positions = positions,
+                               .wait = wait_for,
+                               .follow = follow,
+                               .has_failed = has_failed,
+                               .retire = rt_cpu_queue_retire,
+                               .revive = rt_cpu_queue_revive,
+                               .memory_limit = rt_cpu_memory_limit,
+                               .find_kernel = rt_cpu_kernel_find,
+                               .launch = rt_cpu_launch};

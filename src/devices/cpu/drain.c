@@ -6,16 +6,20 @@
 
 enum {
     WAIT_SPIN_NS = 30000,
-    MAX_GATE_DEPTH = 64 /* of queues waiting for queues; beyond it the workers take over */
+    MAX_WAIT_DEPTH = 64 /* of queues waiting for queues; beyond it the workers take over */
 };
 
 static bool try_own(rt_queue *queue) {
     unsigned unowned = 0;
-    if (!atomic_compare_exchange_strong(&queue->ownership, &unowned, RT_QUEUE_OWNED)) {
-        return false;
+    return atomic_compare_exchange_strong(&queue->ownership, &unowned, RT_QUEUE_OWNED);
+}
+
+static bool is_inside(const rt_queue *queue) {
+    const rt_frame *frame = rt_thread.frame;
+    while (frame && frame->queue != queue) {
+        frame = frame->outer;
     }
-    RT_POKE(queue->owner_thread, &rt_thread);
-    return true;
+    return frame != NULL;
 }
 
 /* Wakes every sleeper, since each says again what it waits for, and unparks what is due. */
@@ -51,7 +55,6 @@ RT_COLD static void wake_waiters(rt_queue *queue) {
 }
 
 static void disown(rt_queue *queue) {
-    RT_POKE(queue->owner_thread, NULL);
     unsigned ownership = atomic_exchange(&queue->ownership, 0);
     if (RT_UNLIKELY(queue->has_sleepers)) {
         wake_waiters(queue);
@@ -62,19 +65,29 @@ static void disown(rt_queue *queue) {
 }
 
 /* Runs tasks up to `position`, or until one of the `yield_to` bits of the ownership is set. Returns
- * the gate that stopped it, if one did. */
+ * the milestone that it must wait for, if one stopped it.
+ *
+ * The thread may be a user's that is waiting for the queue. Its device, and its recording of the
+ * NULL stream, are put aside: tasks must neither see nor change them. */
 static inline rt_milestone run_tasks(rt_queue *queue, uint64_t position, unsigned yield_to) {
-    rt_milestone gate = {0};
+    rt_milestone awaited = {0};
+    const rt_frame frame = {.outer = rt_thread.frame, .queue = queue};
+    struct rt_device *device = rt_thread.device;
+    struct rt_stream *null_stream = rt_thread.null_stream;
+    rt_thread.frame = &frame;
+    rt_thread.entered = NULL;
+    rt_thread.null_stream = NULL;
     rt_task *task = queue->read;
     uint64_t completed = RT_PEEK(queue->completed);
     while (completed < position && !(RT_PEEK(queue->ownership) & yield_to)) {
         if (RT_UNLIKELY(!task->run)) {
             task = *(rt_task **)(task + 1);
         }
-        if (RT_UNLIKELY(task->gated) && !rt_milestone_reached(*(rt_milestone *)(task + 1))) {
-            gate = *(rt_milestone *)(task + 1);
+        if (RT_UNLIKELY(task->waits) && !rt_milestone_reached(*(rt_milestone *)(task + 1))) {
+            awaited = *(rt_milestone *)(task + 1);
             break;
         }
+        rt_thread.device = NULL;
         infiniStatus_t status = task->run(task + 1, RT_PEEK(queue->failed));
         if (RT_UNLIKELY(status != RT_OK)) {
             rt_queue_fail(queue, status);
@@ -86,7 +99,10 @@ static inline rt_milestone run_tasks(rt_queue *queue, uint64_t position, unsigne
         }
     }
     queue->read = task;
-    return gate;
+    rt_thread.frame = frame.outer;
+    rt_thread.device = device;
+    rt_thread.null_stream = null_stream;
+    return awaited;
 }
 
 /* Called with the lock held. False if the milestone has been reached, so no waking may come. */
@@ -96,15 +112,15 @@ static bool ask_for_waking(rt_milestone milestone) {
     return queue->completed < milestone.position;
 }
 
-static bool park(rt_queue *queue, rt_milestone gate) {
-    pthread_mutex_lock(&gate.queue->lock);
-    bool parked = ask_for_waking(gate);
+static bool park(rt_queue *queue, rt_milestone awaited) {
+    pthread_mutex_lock(&awaited.queue->lock);
+    bool parked = ask_for_waking(awaited);
     if (parked) {
-        queue->parked_until = gate.position;
-        queue->next = gate.queue->parked;
-        gate.queue->parked = queue;
+        queue->parked_until = awaited.position;
+        queue->next = awaited.queue->parked;
+        awaited.queue->parked = queue;
     }
-    pthread_mutex_unlock(&gate.queue->lock);
+    pthread_mutex_unlock(&awaited.queue->lock);
     return parked;
 }
 
@@ -112,9 +128,9 @@ bool rt_queue_run_batch(rt_queue *queue) {
     if (!try_own(queue)) {
         return true;
     }
-    rt_milestone gate = run_tasks(queue, rt_queue_end(queue).position, RT_QUEUE_WANTED);
+    rt_milestone awaited = run_tasks(queue, rt_queue_end(queue).position, RT_QUEUE_WANTED);
     disown(queue);
-    return !gate.queue || !park(queue, gate);
+    return !awaited.queue || !park(queue, awaited);
 }
 
 /* May end early; it does so when the queue has no owner, if the caller `can_own` it. */
@@ -152,15 +168,15 @@ RT_COLD static void wait_for_owner(rt_milestone milestone) {
 static bool wait_at_depth(rt_milestone milestone, unsigned depth) {
     rt_queue *queue = milestone.queue;
     while (!rt_milestone_reached(milestone)) {
-        if (RT_UNLIKELY(depth == MAX_GATE_DEPTH)) {
+        if (RT_UNLIKELY(depth == MAX_WAIT_DEPTH)) {
             sleep_towards(milestone, false);
         } else if (RT_LIKELY(try_own(queue))) {
-            rt_milestone gate = run_tasks(queue, milestone.position, 0);
+            rt_milestone awaited = run_tasks(queue, milestone.position, 0);
             disown(queue);
-            if (RT_UNLIKELY(gate.queue) && !wait_at_depth(gate, depth + 1)) {
+            if (RT_UNLIKELY(awaited.queue) && !wait_at_depth(awaited, depth + 1)) {
                 return false;
             }
-        } else if (RT_PEEK(queue->owner_thread) == &rt_thread) {
+        } else if (is_inside(queue)) {
             return false;
         } else {
             wait_for_owner(milestone);
@@ -176,13 +192,3 @@ infiniStatus_t rt_milestone_require(rt_milestone milestone) {
                "an operation cannot wait for work that waits for that operation");
     return RT_OK;
 }
-
-void rt_cpu_queue_drain(void *queue) { rt_milestone_wait(rt_queue_end(queue)); }
-
-void rt_cpu_drain_all(void) {
-    for (rt_queue *queue = rt_queues_made(); queue; queue = queue->next_made) {
-        rt_cpu_queue_drain(queue);
-    }
-}
-
-bool rt_cpu_queue_is_idle(void *queue) { return rt_milestone_reached(rt_queue_end(queue)); }

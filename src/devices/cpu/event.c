@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "devices/cpu/queue.h"
-#include "devices/cpu/slots.h"
 
 /* Filled in by the task that a record queues. Waits that are queued keep it. */
 typedef struct {
@@ -21,7 +20,7 @@ typedef struct {
 
 typedef struct {
     atomic_uint lock; /* 0, or the holder's process_generation */
-    bool timed, carries_failure;
+    bool timed;
     event_record latest;
 } cpu_event;
 
@@ -76,8 +75,7 @@ infiniStatus_t rt_cpu_event_create(void *device, uint32_t flags, void **event) {
     if (!made) {
         return rt_fail_no_memory();
     }
-    *made = (cpu_event){.timed = !(flags & INFINIRT_EVENT_DISABLE_TIMING),
-                        .carries_failure = !(flags & RT_CPU_EVENT_ORDER_ONLY)};
+    *made = (cpu_event){.timed = !(flags & INFINIRT_EVENT_DISABLE_TIMING)};
     *event = made;
     return RT_OK;
 }
@@ -99,15 +97,15 @@ infiniStatus_t rt_cpu_event_destroy(void *device, void *event) {
 
 typedef struct {
     record_outcome *outcome;
-    rt_queue *failure_source; /* may be NULL */
+    rt_queue *queue;
     bool timed;
 } record_task;
 
 static infiniStatus_t run_record(void *payload, bool skipped) {
     const record_task *task = payload;
     task->outcome->time_ns = task->timed ? rt_now_ns() : 0;
-    if (skipped && task->failure_source) {
-        task->outcome->failure = rt_queue_copy_failure(task->failure_source);
+    if (skipped) {
+        task->outcome->failure = rt_queue_copy_failure(task->queue);
     }
     release_outcome(task->outcome);
     return RT_OK;
@@ -125,8 +123,7 @@ static infiniStatus_t queue_record(const cpu_event *event, rt_queue *queue, even
         free(outcome);
         return status;
     }
-    *(record_task *)(task + 1) =
-        (record_task){outcome, event->carries_failure ? queue : NULL, event->timed};
+    *(record_task *)(task + 1) = (record_task){outcome, queue, event->timed};
     *record = (event_record){{queue, RT_PEEK(queue->submitted) + 1}, outcome, 0};
     rt_queue_commit(queue);
     return RT_OK;
@@ -137,9 +134,7 @@ infiniStatus_t rt_cpu_event_record(void *device, void *event, void *stream) {
     cpu_event *self = event;
     rt_queue *queue = stream;
     event_record record = {0};
-    if (queue && !self->timed && !self->carries_failure) {
-        record.milestone = rt_queue_end(queue);
-    } else if (queue && (!rt_cpu_queue_is_idle(queue) || queue->failed)) {
+    if (queue && (!rt_queue_is_idle(queue) || queue->failed)) {
         RT_TRY(queue_record(self, queue, &record));
     } else if (self->timed) {
         record.time_ns = rt_now_ns();
@@ -208,7 +203,7 @@ infiniStatus_t rt_cpu_stream_wait_event(void *device, void *stream, void *event)
         release_outcome(record.outcome);
         return status;
     }
-    task->gated = true;
+    task->waits = true;
     *(event_record *)(task + 1) = record;
     rt_queue_commit(stream);
     return RT_OK;

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "devices/cpu/queue.h"
-#include "devices/cpu/slots.h"
 #include "threads/parallel_for.h"
 
 enum { GRID_CLASSES = 32, BUCKETS = 256 };

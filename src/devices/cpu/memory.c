@@ -8,7 +8,7 @@
 
 #include "base/cgroup.h"
 #include "base/error.h"
-#include "devices/cpu/slots.h"
+#include "devices/cpu/cpu.h"
 
 enum { ALIGNMENT = 64, ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS };
 

@@ -48,7 +48,7 @@ static void start_empty(rt_queue *queue, rt_chunk *chunk, uint64_t position) {
     write_to(queue, chunk);
 }
 
-/* The parent's work is not the child's to run, but the library's own fences may still name it. */
+/* The parent's work is not the child's to run, but points on its timeline must be reached. */
 RT_IN_FORKED_CHILD(empty_inherited_queues) {
     for (rt_queue *queue = newest_queue; queue; queue = queue->next_made) {
         start_empty(queue, queue->newest, queue->submitted);
@@ -131,7 +131,7 @@ infiniStatus_t rt_queue_make_room(rt_queue *queue, size_t size) {
     return RT_OK;
 }
 
-infiniStatus_t rt_cpu_task_reserve(void *queue, rt_cpu_task_fn fn, size_t size, void **payload) {
+infiniStatus_t rt_cpu_task_reserve(void *queue, rt_task_fn fn, size_t size, void **payload) {
     RT_REQUIRE(size <= INT32_MAX, INFINI_STATUS_BAD_PARAM, "a task of %zu bytes is too large",
                size);
     rt_task *task;
@@ -140,10 +140,9 @@ infiniStatus_t rt_cpu_task_reserve(void *queue, rt_cpu_task_fn fn, size_t size, 
     return RT_OK;
 }
 
-void rt_cpu_task_commit(void *queue) { rt_queue_commit(queue); }
+uint64_t rt_cpu_task_commit(void *queue) { return rt_queue_commit(queue); }
 
-infiniStatus_t rt_queue_submit(rt_queue *queue, rt_cpu_task_fn run, const void *payload,
-                               size_t size) {
+infiniStatus_t rt_queue_submit(rt_queue *queue, rt_task_fn run, const void *payload, size_t size) {
     rt_task *task;
     RT_TRY(rt_queue_reserve(queue, run, size, &task));
     memcpy(task + 1, payload, size);
@@ -171,10 +170,10 @@ void rt_cpu_queue_retire(void *queue) {
 
 bool rt_cpu_queue_revive(void *retired) {
     rt_queue *queue = retired;
-    if (!rt_cpu_queue_is_idle(queue) || rt_scheduler_start() != RT_OK) {
+    if (!rt_queue_is_idle(queue) || rt_scheduler_start() != RT_OK) {
         return false;
     }
-    rt_queue_forget_failure(queue);
+    rt_queue_bequeath_failure(queue);
     queue->retired = false;
     return true;
 }

@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 #include "base/spin.h"
+#include "base/thread.h"
 #include "devices/cpu/cpu.h"
 
 typedef struct rt_queue rt_queue;
@@ -19,11 +20,12 @@ typedef struct {
     uint64_t position;
 } rt_milestone;
 
-/* The payload follows. A gated task's payload starts with a milestone that must come first. */
+/* The payload follows. The payload of a task that `waits` starts with a milestone that must come
+ * first. */
 typedef struct {
-    _Alignas(16) rt_cpu_task_fn run; /* NULL: go on at the address in the payload */
-    uint32_t size;                   /* with this header */
-    bool gated;
+    _Alignas(16) rt_task_fn run; /* NULL: go on at the address in the payload */
+    uint32_t size;               /* with this header */
+    bool waits;
 } rt_task;
 
 /* A failure's status and message. The message is owned, and NULL if memory ran out. */
@@ -48,6 +50,7 @@ struct rt_queue {
     /* Whether someone will see new tasks: the scheduler, an owner that will hand the queue back to
      * it, or another queue on which this one is parked. Exactly one of them holds `next`. */
     bool attended;
+    _Atomic(const void *) submitter; /* the thread that appended last */
     char *write, *write_limit;
     _Atomic uint64_t submitted;
     struct rt_chunk *oldest, *newest, *spare;
@@ -56,7 +59,6 @@ struct rt_queue {
     /* The owner's. */
     _Alignas(RT_CACHE_SPAN) atomic_uint ownership;
     atomic_bool failed, has_sleepers;
-    _Atomic(const void *) owner_thread;
     rt_task *read;
     _Atomic uint64_t completed;
     _Atomic uint64_t wake_at; /* the first position that a sleeper or a parked queue waits for */
@@ -64,6 +66,7 @@ struct rt_queue {
     /* Seldom used. */
     _Alignas(RT_CACHE_SPAN) pthread_mutex_t lock;
     rt_failure failure;
+    uint64_t told_device_at; /* `submitted`, plus one, when a bystander was told of the failure */
     rt_queue *parked;
     atomic_uint wakings; /* threads sleep on it */
     atomic_bool retired;
@@ -83,6 +86,10 @@ static inline bool rt_milestone_reached(rt_milestone milestone) {
     return !milestone.queue || milestone.queue->completed >= milestone.position;
 }
 
+static inline bool rt_queue_is_idle(rt_queue *queue) {
+    return rt_milestone_reached(rt_queue_end(queue));
+}
+
 /* queue.c: making queues and appending to them. */
 
 infiniStatus_t rt_queue_create(rt_queue **queue);
@@ -93,8 +100,8 @@ rt_queue *rt_queues_made(void);
 RT_COLD infiniStatus_t rt_queue_make_room(rt_queue *queue, size_t size);
 void rt_scheduler_attend(rt_queue *queue);
 
-/* See rt_cpu_task_reserve. */
-static inline infiniStatus_t rt_queue_reserve(rt_queue *queue, rt_cpu_task_fn run, size_t size,
+/* See the host table's `reserve` and `commit`. */
+static inline infiniStatus_t rt_queue_reserve(rt_queue *queue, rt_task_fn run, size_t size,
                                               rt_task **task) {
     size = sizeof(rt_task) + rt_align_up(size, _Alignof(rt_task));
     rt_spin_lock(&queue->append_lock);
@@ -111,19 +118,21 @@ static inline infiniStatus_t rt_queue_reserve(rt_queue *queue, rt_cpu_task_fn ru
     return INFINI_STATUS_SUCCESS;
 }
 
-static inline void rt_queue_commit(rt_queue *queue) {
-    atomic_store_explicit(&queue->submitted, RT_PEEK(queue->submitted) + 1, memory_order_release);
+static inline uint64_t rt_queue_commit(rt_queue *queue) {
+    const uint64_t position = RT_PEEK(queue->submitted) + 1;
+    atomic_store_explicit(&queue->submitted, position, memory_order_release);
+    RT_POKE(queue->submitter, &rt_thread);
     bool attended = queue->attended;
     queue->attended = true;
     rt_spin_unlock(&queue->append_lock);
     if (RT_UNLIKELY(!attended)) {
         rt_scheduler_attend(queue);
     }
+    return position;
 }
 
 /* Appends a task whose payload is a copy of `payload`. */
-infiniStatus_t rt_queue_submit(rt_queue *queue, rt_cpu_task_fn run, const void *payload,
-                               size_t size);
+infiniStatus_t rt_queue_submit(rt_queue *queue, rt_task_fn run, const void *payload, size_t size);
 
 /* drain.c: running tasks and waiting for them. */
 
@@ -134,7 +143,8 @@ bool rt_milestone_wait(rt_milestone milestone);
 infiniStatus_t rt_milestone_require(rt_milestone milestone);
 
 /* For the worker that attends to the queue: runs a batch of tasks, if no other thread is doing so.
- * False if it has parked the queue, which goes back to the scheduler when its gate opens. */
+ * False if it has parked the queue, which goes back to the scheduler when what it waits for is
+ * reached. */
 bool rt_queue_run_batch(rt_queue *queue);
 
 /* failure.c */
@@ -145,7 +155,12 @@ RT_COLD void rt_queue_fail(rt_queue *queue, infiniStatus_t status);
 rt_failure rt_queue_copy_failure(rt_queue *queue);
 /* Returns the failure, with its message set, and lets the queue work again. */
 RT_COLD infiniStatus_t rt_queue_take_failure(rt_queue *queue);
-void rt_queue_forget_failure(rt_queue *queue);
+/* Leaves the failure of a retired queue for the device to report, so that the queue can be reused.
+ */
+void rt_queue_bequeath_failure(rt_queue *queue);
+/* A device synchronisation's report. It takes only the failures of this thread's own streams and of
+ * destroyed ones. Another thread's stream keeps its failure for that thread to see. */
+infiniStatus_t rt_queues_report(void);
 /* Sets this thread's message, and returns the status. */
 infiniStatus_t rt_failure_raise(const rt_failure *failure);
 

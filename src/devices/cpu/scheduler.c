@@ -109,7 +109,7 @@ static bool try_let_go(rt_queue *queue) {
     if (!rt_spin_try_lock(&queue->append_lock)) {
         return false;
     }
-    bool empty = rt_cpu_queue_is_idle(queue);
+    bool empty = rt_queue_is_idle(queue);
     queue->attended = !empty;
     rt_spin_unlock(&queue->append_lock);
     return empty;

@@ -17,9 +17,9 @@ static infiniStatus_t capture_status(void *device UNUSED, void *stream,
                                      infinirtCaptureStatus_t *status) {
     CUstreamCaptureStatus state;
     CUresult code = api.cuStreamIsCapturing(stream, &state);
-    /* The default stream's answer while a blocking stream captures: it is not captured itself. */
+    /* The default stream's answer while a blocking stream captures. */
     if (code == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) {
-        *status = INFINIRT_CAPTURE_NONE;
+        *status = stream ? INFINIRT_CAPTURE_NONE : INFINIRT_CAPTURE_ACTIVE;
         return PLUGIN_OK;
     }
     TRY(vendor_check("cuStreamIsCapturing", code));

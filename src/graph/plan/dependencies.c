@@ -1,29 +1,29 @@
 #include "graph/plan/dependencies.h"
 
+#include "graph/plan/ranges.h"
+
 /* A read that spans more fragments counts as a write, which merges them. That adds a little order,
  * and keeps many wide reads after many narrow writes from taking quadratic time. */
 enum { MAX_FRAGMENTS_READ = 64 };
 
-void rt_dependencies_begin(rt_dependencies *state, const rt_device *device) {
-    unsigned lanes = rt_is_cpu(device) ? RT_MIN(2 * rt_thread_count(), RT_MAX_LANES) : 0;
-    *state = (rt_dependencies){.lanes = RT_MAX(lanes, RT_GPU_LANES)};
-}
+typedef struct {
+    rt_tick tick;
+    uint32_t next;
+} rt_reader;
 
-void rt_dependencies_forget_ranges(rt_dependencies *state) {
-    free(state->ranges.nodes.items);
-    free(state->readers.items);
-    *state = (rt_dependencies){.lanes = state->lanes, .clocks = state->clocks};
-}
-
-void rt_dependencies_end(rt_dependencies *state) {
-    rt_dependencies_forget_ranges(state);
-    free(state->clocks.items);
-}
+typedef struct {
+    unsigned lanes;
+    rt_tick tails[RT_MAX_LANES], last_barrier;
+    rt_clocks clocks;
+    rt_ranges ranges;
+    RT_ARRAY(rt_reader) readers; /* index 0 ends a list */
+    uint32_t first_free_reader;
+} rt_dependencies;
 
 /* The operation that is being added. */
 typedef struct {
     rt_dependencies *state;
-    const rt_op *ops;
+    const rt_node *ops;
     rt_tick tick;
     rt_tick needs[RT_MAX_LANES]; /* for each lane, the latest operation that it conflicts with */
 } arrival;
@@ -84,7 +84,7 @@ static void add_reader(arrival *op, rt_fragment *fragment) {
         if (newest->tick == op->tick) {
             return;
         }
-        const rt_tick *clock = rt_clock_of(state, newest->tick - 1);
+        const rt_tick *clock = rt_clock_of(&state->clocks, newest->tick - 1);
         for (uint32_t *link = &newest->next; *link;) {
             rt_reader *older = &state->readers.items[*link];
             if (clock[op->ops[older->tick - 1].lane] >= older->tick) {
@@ -116,36 +116,33 @@ static bool try_to_read(arrival *op, rt_fragment *fragment, uintptr_t end) {
     return false;
 }
 
-static void add_use(arrival *op, const rt_use *use) {
+static void add_use(arrival *op, rt_extent range) {
     rt_dependencies *state = op->state;
-    uintptr_t end = use->address + use->size;
-    rt_fragment *fragment = start_at(state, use->address);
+    const uintptr_t end = range.end;
+    rt_fragment *fragment = start_at(state, range.begin);
     if (fragment->end != end && end != UINTPTR_MAX) {
         start_at(state, end);
-        fragment = rt_ranges_at(&state->ranges, use->address);
+        fragment = rt_ranges_at(&state->ranges, range.begin);
     }
-    bool writes = use->access & INFINIRT_ACCESS_WRITE;
-    if (!writes) {
+    if (!range.written) {
         if (try_to_read(op, fragment, end)) {
             return;
         }
-        fragment = rt_ranges_at(&state->ranges, use->address);
+        fragment = rt_ranges_at(&state->ranges, range.begin);
     }
     supersede(op, fragment);
     while (fragment->end != end) {
         rt_fragment absorbed = rt_ranges_absorb_next(&state->ranges);
         supersede(op, &absorbed);
-        writes |= absorbed.written;
     }
     fragment->writer = op->tick;
-    fragment->written |= writes;
 }
 
 /* What precedes the operations that `op` needs. */
 static void implied_clock(const arrival *op, unsigned lane_count, rt_tick *clock) {
     for (unsigned lane = 0; lane < lane_count; lane++) {
         if (op->needs[lane]) {
-            const rt_tick *theirs = rt_clock_of(op->state, op->needs[lane] - 1);
+            const rt_tick *theirs = rt_clock_of(&op->state->clocks, op->needs[lane] - 1);
             for (unsigned i = 0; i < lane_count; i++) {
                 clock[i] = RT_MAX(clock[i], theirs[i]);
             }
@@ -170,26 +167,45 @@ static unsigned choose_lane(const arrival *op, unsigned lane_count, const rt_tic
     return finished < op->state->lanes ? finished : quietest;
 }
 
-bool rt_dependencies_add(rt_dependencies *state, rt_program *program, rt_op *op) {
-    if (!RT_RESERVE(state->clocks, state->lanes) || !RT_RESERVE(program->edges, state->lanes)) {
+/* Placed temporaries and names each get addresses of their own, which no memory has. */
+static rt_extent range_of(const rt_program *program, const rt_use *use) {
+    const uintptr_t space = (uintptr_t)1 << RT_PLACEHOLDER_BITS;
+    uintptr_t begin = use->address;
+    if (use->kind == RT_USE_NAME) {
+        begin = (RT_PLACEHOLDER_TAG + 2) * space + begin % space;
+        return (rt_extent){begin, begin + 1, true};
+    }
+    if (use->kind == RT_USE_TEMP && program->plan->orders_temps) {
+        const rt_temp *temp = &program->temps.items[use->owner];
+        begin += RT_PLACEHOLDER_TAG * space + temp->offset - temp->placeholder;
+    }
+    return (rt_extent){begin, begin + (use->kind == RT_USE_VALUE ? 0 : use->size),
+                       use->access & INFINIRT_ACCESS_WRITE};
+}
+
+static bool add_op(rt_dependencies *state, const rt_program *program, uint32_t index) {
+    rt_plan *plan = program->plan;
+    const rt_op *recorded = &program->ops.items[index];
+    rt_node *op = &plan->nodes[index];
+    if (!RT_RESERVE(plan->edges, state->lanes)) {
         return false;
     }
-    unsigned lane_count = program->lane_count;
+    unsigned lane_count = plan->lane_count;
     arrival added;
     added.state = state;
-    added.ops = program->ops.items;
-    added.tick = (rt_tick)program->ops.count + 1;
+    added.ops = plan->nodes;
+    added.tick = index + 1;
     memset(added.needs, 0, state->lanes * sizeof(rt_tick));
-    for (uint32_t i = 0; i < op->use_count; i++) {
-        const rt_use *use = &program->uses.items[op->first_use + i];
+    for (uint32_t i = 0; i < recorded->use_count; i++) {
+        rt_extent range = range_of(program, &program->uses.items[recorded->first_use + i]);
         if (!rt_ranges_reserve(&state->ranges) || !reserve_readers(state)) {
             return false;
         }
-        if (use->size) {
-            add_use(&added, use);
+        if (range.begin != range.end) {
+            add_use(&added, range);
         }
     }
-    bool concurrent = op->flags & INFINIRT_OP_CONCURRENT;
+    bool concurrent = recorded->flags & INFINIRT_OP_CONCURRENT;
     if (concurrent) {
         need(&added, state->last_barrier);
     } else {
@@ -197,38 +213,64 @@ bool rt_dependencies_add(rt_dependencies *state, rt_program *program, rt_op *op)
         state->last_barrier = added.tick;
     }
 
-    rt_tick *clock =
-        memset(&state->clocks.items[state->clocks.count], 0, state->lanes * sizeof *clock);
-    state->clocks.count += state->lanes;
+    rt_tick *clock = &state->clocks.ticks[(size_t)index * state->lanes];
     implied_clock(&added, lane_count, clock);
     op->lane = (uint8_t)(concurrent ? choose_lane(&added, lane_count, clock) : 0);
     if (RT_MAX(clock[op->lane], added.needs[op->lane]) != state->tails[op->lane]) {
         added.needs[op->lane] = state->tails[op->lane];
         implied_clock(&added, lane_count, clock);
     }
-    op->first_edge = (uint32_t)program->edges.count;
+    op->first_edge = (uint32_t)plan->edges.count;
     for (unsigned lane = 0; lane < lane_count; lane++) {
         if (added.needs[lane] > clock[lane]) {
             clock[lane] = added.needs[lane];
-            RT_APPEND(program->edges) = clock[lane] - 1;
+            RT_APPEND(plan->edges) = clock[lane] - 1;
             op->edge_count++;
         }
     }
     state->tails[op->lane] = added.tick;
-    program->lane_count = RT_MAX(lane_count, op->lane + 1U);
+    plan->lane_count = RT_MAX(lane_count, op->lane + 1U);
     return true;
 }
 
-const rt_fragment *rt_dependencies_find(rt_dependencies *state, uintptr_t address, size_t size,
-                                        bool written) {
-    static const rt_fragment untouched = {.end = UINTPTR_MAX};
-    for (uintptr_t end = address + RT_MIN(size, ~address); address < end;) {
-        const rt_fragment *fragment =
-            state->ranges.root ? rt_ranges_at(&state->ranges, address) : &untouched;
-        if (fragment->written == written) {
-            return fragment;
-        }
-        address = fragment->end;
+static bool make_clocks(const rt_program *program, unsigned lanes, rt_clocks *clocks) {
+    *clocks = (rt_clocks){lanes, RT_NEW_ITEMS(rt_tick, program->ops.count * lanes)};
+    return clocks->ticks != NULL;
+}
+
+bool rt_find_dependencies(const rt_program *program, rt_clocks *clocks) {
+    rt_plan *plan = program->plan;
+    unsigned lanes = rt_is_cpu(program->device) ? RT_MIN(2 * rt_thread_count(), RT_MAX_LANES) : 0;
+    rt_dependencies state = {.lanes = RT_MAX(lanes, RT_GPU_LANES)};
+    free(plan->nodes);
+    plan->nodes = RT_NEW_ITEMS(rt_node, program->ops.count);
+    plan->edges.count = plan->lane_count = 0;
+    bool found = make_clocks(program, state.lanes, clocks) && plan->nodes;
+    state.clocks = *clocks;
+    for (uint32_t index = 0; found && index < program->ops.count; index++) {
+        found = add_op(&state, program, index);
     }
-    return NULL;
+    free(state.ranges.nodes.items);
+    free(state.readers.items);
+    return found;
+}
+
+bool rt_recall_clocks(const rt_program *program, rt_clocks *clocks) {
+    const rt_plan *plan = program->plan;
+    if (!make_clocks(program, plan->lane_count, clocks)) {
+        return false;
+    }
+    for (size_t op = 0; op < program->ops.count; op++) {
+        rt_tick *clock = &clocks->ticks[op * clocks->lanes];
+        for (unsigned edge = 0; edge < plan->nodes[op].edge_count; edge++) {
+            const uint32_t before = plan->edges.items[plan->nodes[op].first_edge + edge];
+            for (unsigned lane = 0; lane < clocks->lanes; lane++) {
+                rt_tick theirs = lane == plan->nodes[before].lane
+                                     ? before + 1
+                                     : rt_clock_of(clocks, before)[lane];
+                clock[lane] = RT_MAX(clock[lane], theirs);
+            }
+        }
+    }
+    return true;
 }

@@ -1,4 +1,4 @@
-/* Finds each operation's predecessors from the declared ranges, as it is recorded.
+/* Finds each operation's predecessors from the declared ranges.
  *
  * Operations are dealt to a few lanes, each a chain of dependencies. What precedes an operation is
  * then one number for each lane (a vector clock), which bounds the work and the edges for each
@@ -6,45 +6,25 @@
 #ifndef RT_DEPENDENCIES_H
 #define RT_DEPENDENCIES_H
 
-#include "graph/plan/program.h"
-#include "graph/plan/ranges.h"
-
-enum { RT_GPU_LANES = 8, RT_MAX_LANES = 64 };
+#include "graph/plan/plan.h"
 
 /* An operation's index plus one; 0 stands for none. */
 typedef uint32_t rt_tick;
 
 typedef struct {
-    rt_tick tick;
-    uint32_t next;
-} rt_reader;
-
-typedef struct {
     unsigned lanes;
-    rt_tick tails[RT_MAX_LANES], last_barrier;
-    RT_ARRAY(rt_tick) clocks;
-    rt_ranges ranges;
-    RT_ARRAY(rt_reader) readers; /* index 0 ends a list */
-    uint32_t first_free_reader;
-} rt_dependencies;
-
-void rt_dependencies_begin(rt_dependencies *state, const rt_device *device);
-/* Frees all but the clocks, once the last operation has been added. */
-void rt_dependencies_forget_ranges(rt_dependencies *state);
-void rt_dependencies_end(rt_dependencies *state);
-
-/* Sets the lane and edges of `op`, which is about to become the program's next operation. After a
- * failure the state is fit only to be ended. */
-bool rt_dependencies_add(rt_dependencies *state, rt_program *program, rt_op *op);
+    rt_tick *ticks; /* the caller frees them, even after a failure */
+} rt_clocks;
 
 /* For each lane, the latest operation that precedes this one. */
-static inline const rt_tick *rt_clock_of(const rt_dependencies *state, size_t op) {
-    return &state->clocks.items[op * state->lanes];
+static inline const rt_tick *rt_clock_of(const rt_clocks *clocks, size_t op) {
+    return &clocks->ticks[op * clocks->lanes];
 }
 
-/* The first part of the range that has been written (or, with `written` false, has not); NULL if
- * there is none. */
-const rt_fragment *rt_dependencies_find(rt_dependencies *state, uintptr_t address, size_t size,
-                                        bool written);
+/* Sets the nodes and edges of the program's plan. If that `orders_temps`, temporaries conflict
+ * where their offsets overlap. False if memory ran out. */
+bool rt_find_dependencies(const rt_program *program, rt_clocks *clocks);
+/* The clocks of a plan that has its edges already. */
+bool rt_recall_clocks(const rt_program *program, rt_clocks *clocks);
 
 #endif

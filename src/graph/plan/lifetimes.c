@@ -11,15 +11,16 @@ static void add_use(rt_lifetimes *lifetimes, size_t index, const rt_tick *clock,
     lifetimes->items[index].last_op = op;
 }
 
-bool rt_lifetimes_find(const rt_program *program, const rt_dependencies *dependencies,
+bool rt_lifetimes_find(const rt_program *program, const rt_clocks *clocks,
                        rt_lifetimes *lifetimes) {
     size_t count = program->temps.count;
     size_t alignment = rt_is_cpu(program->device) ? 64 : 256;
     *lifetimes = (rt_lifetimes){.items = RT_NEW_ITEMS(rt_lifetime, count),
-                                .lanes = program->lane_count,
-                                .after = RT_NEW_ITEMS(rt_tick, count * program->lane_count),
-                                .last = RT_NEW_ITEMS(rt_tick, count * program->lane_count),
-                                .by_end = RT_NEW_ITEMS(uint32_t, count)};
+                                .lanes = program->plan->lane_count,
+                                .after = RT_NEW_ITEMS(rt_tick, count * program->plan->lane_count),
+                                .last = RT_NEW_ITEMS(rt_tick, count * program->plan->lane_count),
+                                .by_end = RT_NEW_ITEMS(uint32_t, count),
+                                .distance = RT_NEVER_ADD_ORDER};
     uint32_t *item_of = RT_NEW_ITEMS(uint32_t, count); /* its index plus one */
     if (!lifetimes->items || !lifetimes->after || !lifetimes->last || !lifetimes->by_end ||
         !item_of) {
@@ -34,13 +35,15 @@ bool rt_lifetimes_find(const rt_program *program, const rt_dependencies *depende
                 continue;
             }
             if (!item_of[use->owner]) {
-                size_t size = rt_align_up(program->temps.items[use->owner].size, alignment);
+                size_t size = rt_align_up(program->temps.items[use->owner].size +
+                                              program->device->ops.block_padding,
+                                          alignment);
                 lifetimes->items[lifetimes->count++] =
                     (rt_lifetime){size, 0, use->owner, index, index};
                 item_of[use->owner] = (uint32_t)lifetimes->count;
             }
-            add_use(lifetimes, item_of[use->owner] - 1, rt_clock_of(dependencies, index), op->lane,
-                    index);
+            add_use(lifetimes, item_of[use->owner] - 1, rt_clock_of(clocks, index),
+                    program->plan->nodes[index].lane, index);
         }
     }
     /* Going backwards, each temporary is first met at its last use. */
@@ -62,12 +65,12 @@ void rt_lifetimes_end(rt_lifetimes *lifetimes) {
     free(lifetimes->by_end);
 }
 
-size_t rt_lifetimes_peak(const rt_lifetimes *lifetimes) {
+size_t rt_lifetimes_peak(const rt_lifetimes *lifetimes, size_t extra) {
     const rt_lifetime *items = lifetimes->items;
     size_t live = 0;
     size_t peak = 0;
     for (size_t started = 0, ended = 0; started < lifetimes->count; started++) {
-        while (items[lifetimes->by_end[ended]].last_op < items[started].first_op) {
+        while (items[lifetimes->by_end[ended]].last_op + extra < items[started].first_op) {
             live -= items[lifetimes->by_end[ended++]].size;
         }
         live += items[started].size;

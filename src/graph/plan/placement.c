@@ -68,7 +68,8 @@ static listing list_pairs(const rt_lifetimes *lifetimes, pair_list *pairs) {
                 if (!rt_lifetime_precedes(lifetimes, open[i], item)) {
                     RT_APPEND(*pairs) = (pair){open[i], item};
                 }
-                if (!rt_lifetime_ended_by(lifetimes, open[i],
+                if (!rt_lifetime_is_far_behind(lifetimes, open[i], item) &&
+                    !rt_lifetime_ended_by(lifetimes, open[i],
                                           &horizons[item * (size_t)lifetimes->lanes])) {
                     open[kept++] = open[i];
                 }
@@ -178,7 +179,7 @@ static uint32_t logarithm(size_t value) {
     return (uint32_t)whole * OCTAVE + (uint32_t)(value * OCTAVE >> whole);
 }
 
-static size_t pack(packing *state) {
+static size_t pack(packing *state, size_t good_enough, bool may_retry) {
     rt_lifetime *items = state->lifetimes->items;
     size_t count = state->lifetimes->count;
     block *blocks = state->blocks = RT_NEW_ITEMS(block, count);
@@ -190,9 +191,7 @@ static size_t pack(packing *state) {
         blocks[i].priority =
             logarithm(items[i].size) + logarithm(items[i].last_op - items[i].first_op + 1);
     }
-    size_t good_enough = rt_lifetimes_peak(state->lifetimes);
-    good_enough += good_enough / 11;
-    size_t retries = RETRY_ALLOWANCE / (count + state->first_conflict[count]);
+    size_t retries = may_retry ? RETRY_ALLOWANCE / (count + state->first_conflict[count]) : 0;
     /* Branches hold more than the recorded order shows, so there the bound may be out of reach. */
     unsigned patience = state->lifetimes->lanes > 1 ? 2 : FRUITLESS_ROUNDS;
     size_t best = SIZE_MAX;
@@ -219,28 +218,79 @@ static size_t pack(packing *state) {
     return best;
 }
 
-bool rt_place_temps(rt_program *program, const rt_dependencies *dependencies) {
-    if (!program->temps.count) {
-        return true;
-    }
-    rt_lifetimes lifetimes;
-    packing state = {.lifetimes = &lifetimes};
-    bool placed = rt_lifetimes_find(program, dependencies, &lifetimes);
-    if (placed && lifetimes.count) {
-        listing result = list_conflicts(&state);
-        if (result != NO_MEMORY) {
-            program->temp_bytes =
-                result == LISTED ? pack(&state) : rt_place_in_slots(program, &lifetimes);
-        }
-        placed = program->temp_bytes > 0;
-    }
-    for (size_t i = 0; placed && i < lifetimes.count; i++) {
-        program->temps.items[lifetimes.items[i].temp].offset = lifetimes.items[i].offset;
-    }
+/* Returns the bytes, or 0 if memory ran out. */
+static size_t lay_out(const rt_program *program, rt_lifetimes *lifetimes, size_t good_enough,
+                      bool may_retry) {
+    packing state = {.lifetimes = lifetimes};
+    listing result = list_conflicts(&state);
+    size_t bytes = result == LISTED     ? pack(&state, good_enough, may_retry)
+                   : result == TOO_MANY ? rt_place_in_slots(program, lifetimes)
+                                        : 0;
     free(state.first_conflict);
     free(state.conflicts);
     free(state.blocks);
     free(state.path);
+    return bytes;
+}
+
+/* The longest that each item can keep its memory after its last use, within the budget. */
+static size_t longest_distance(const rt_lifetimes *lifetimes, size_t budget, size_t op_count) {
+    size_t fits = 0, too_long = 1;
+    while (too_long < op_count && rt_lifetimes_peak(lifetimes, too_long) <= budget) {
+        fits = too_long;
+        too_long *= 2;
+    }
+    while (too_long - fits > 1 + fits / 16) {
+        size_t middle = (fits + too_long) / 2;
+        *(rt_lifetimes_peak(lifetimes, middle) <= budget ? &fits : &too_long) = middle;
+    }
+    return fits;
+}
+
+/* Order between operations that are far apart in the program costs the least parallelism. So memory
+ * is reused as late as the limit allows, leaving more room for gaps at each try. */
+static size_t lay_out_within(const rt_program *program, rt_lifetimes *lifetimes, size_t peak,
+                             size_t limit) {
+    for (size_t spare = limit - RT_MIN(peak, limit), tries = 0; lifetimes->distance; spare /= 2) {
+        size_t distance =
+            ++tries < 4 ? longest_distance(lifetimes, peak + spare, program->ops.count) : 0;
+        if (distance != lifetimes->distance) {
+            lifetimes->distance = distance;
+            size_t bytes = lay_out(program, lifetimes, limit, true);
+            if (bytes <= limit) {
+                return bytes;
+            }
+        }
+    }
+    size_t bytes = rt_place_in_order(lifetimes);
+    size_t packed = bytes > limit ? lay_out(program, lifetimes, limit, true) : bytes;
+    return packed <= bytes ? packed : rt_place_in_order(lifetimes);
+}
+
+static rt_placed place_used(rt_program *program, rt_lifetimes *lifetimes, bool is_new_plan) {
+    enum { LEAST_ALLOWANCE = 1 << 20 };
+    size_t peak = rt_lifetimes_peak(lifetimes, 0);
+    size_t limit = program->temp_limit ? program->temp_limit : peak + RT_MAX(peak, LEAST_ALLOWANCE);
+    size_t bytes = lay_out(program, lifetimes, peak + peak / 11, is_new_plan);
+    bool needs_order = bytes > limit;
+    if (needs_order && is_new_plan) {
+        bytes = lay_out_within(program, lifetimes, peak, limit);
+    }
+    for (size_t i = 0; i < lifetimes->count; i++) {
+        program->temps.items[lifetimes->items[i].temp].offset = lifetimes->items[i].offset;
+    }
+    program->temp_bytes = bytes;
+    return !bytes ? RT_PLACE_FAILED : needs_order ? RT_PLACE_NEEDS_ORDER : RT_PLACED;
+}
+
+rt_placed rt_place_temps(rt_program *program, const rt_clocks *clocks, bool is_new_plan) {
+    if (!program->temps.count) {
+        return RT_PLACED;
+    }
+    rt_lifetimes lifetimes;
+    rt_placed placed = !rt_lifetimes_find(program, clocks, &lifetimes) ? RT_PLACE_FAILED
+                       : lifetimes.count ? place_used(program, &lifetimes, is_new_plan)
+                                         : RT_PLACED;
     rt_lifetimes_end(&lifetimes);
     return placed;
 }

@@ -25,7 +25,7 @@ size_t rt_place_in_slots(const rt_program *program, rt_lifetimes *lifetimes) {
         for (; items[lifetimes->by_end[ended]].last_op < items[item].first_op; ended++) {
             uint32_t old = lifetimes->by_end[ended];
             vacancies *list = &vacant[size_class(items[old].size, &rounded) * lanes +
-                                      program->ops.items[items[old].last_op].lane];
+                                      program->plan->nodes[items[old].last_op].lane];
             *(list->first ? &next[list->last - 1] : &list->first) = old + 1;
             list->last = old + 1;
         }
@@ -46,4 +46,67 @@ size_t rt_place_in_slots(const rt_program *program, rt_lifetimes *lifetimes) {
     free(vacant);
     free(next);
     return total;
+}
+
+/* A free range, which takes the place of the item that was last there. */
+typedef struct {
+    rt_tree_node by_offset, by_size;
+} gap;
+
+typedef struct {
+    rt_tree by_offset, by_size;
+    size_t top;
+} gaps;
+
+static void open_gap(gaps *all, gap *opened, size_t offset, size_t size) {
+    rt_tree_insert(&all->by_offset, &opened->by_offset, offset, 0);
+    rt_tree_insert(&all->by_size, &opened->by_size, size, offset);
+}
+
+/* Returns its size. */
+static size_t close_gap(gaps *all, gap *closed) {
+    rt_tree_remove(&all->by_offset, &closed->by_offset);
+    rt_tree_remove(&all->by_size, &closed->by_size);
+    return rt_tree_key(&closed->by_size);
+}
+
+static void vacate(gaps *all, gap *spare, size_t offset, size_t size) {
+    gap *after = (gap *)rt_tree_ceiling(&all->by_offset, offset, 0);
+    gap *before = (gap *)rt_tree_floor(&all->by_offset, offset);
+    if (after && rt_tree_key(&after->by_offset) == offset + size) {
+        size += close_gap(all, after);
+    }
+    if (before && rt_tree_key(&before->by_offset) + rt_tree_key(&before->by_size) == offset) {
+        offset = rt_tree_key(&before->by_offset);
+        size += close_gap(all, before);
+    }
+    if (offset + size == all->top) {
+        all->top = offset;
+    } else {
+        open_gap(all, spare, offset, size);
+    }
+}
+
+size_t rt_place_in_order(rt_lifetimes *lifetimes) {
+    rt_lifetime *items = lifetimes->items;
+    gap *spares = RT_NEW_ITEMS(gap, lifetimes->count);
+    gaps all = {0};
+    size_t height = 0;
+    for (size_t item = 0, ended = 0; spares && item < lifetimes->count; item++) {
+        for (; items[lifetimes->by_end[ended]].last_op < items[item].first_op; ended++) {
+            const uint32_t old = lifetimes->by_end[ended];
+            vacate(&all, &spares[old], items[old].offset, items[old].size);
+        }
+        const size_t size = items[item].size;
+        rt_tree_node *fit = rt_tree_ceiling(&all.by_size, size, 0);
+        items[item].offset = fit ? fit->tie : all.top;
+        all.top += fit ? 0 : size;
+        size_t left = fit ? close_gap(&all, RT_CONTAINER(fit, gap, by_size)) - size : 0;
+        if (left) {
+            open_gap(&all, RT_CONTAINER(fit, gap, by_size), items[item].offset + size, left);
+        }
+        height = RT_MAX(height, all.top);
+    }
+    free(spares);
+    return height;
 }

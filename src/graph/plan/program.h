@@ -1,35 +1,31 @@
-/* A program: the operations of one recording, with their dependencies, temporaries and schedule.
- * It is constant once sealed, but for its measured costs, `extents` and `flow`. */
+/* A program is what one recording holds: operations, the buffers that they declare, and where their
+ * temporaries lie. It is constant once sealed. Its plan says in what order the operations may run.
+ */
 #ifndef RT_PROGRAM_H
 #define RT_PROGRAM_H
 
-#include "graph/plan/extents.h"
-#include "graph/record/holdings.h"
-#include "threads/parallel_for.h"
+#include "graph/plan/resources.h"
+#include "work/operation.h"
 
 typedef struct {
     infinirtOpFn_t run;
     void (*release)(void *args);
     const char *name;
     void *args;
-    uint32_t first_use, first_edge;
-    uint16_t use_count;
-    uint8_t edge_count;
-    /* Operations of one lane form a chain of dependencies. Lane 0 has all that aren't concurrent.
-     */
-    uint8_t lane;
-    uint8_t flags;
+    uint32_t first_use;
+    uint32_t use_count : 24, flags : 8;
 } rt_op;
 
-enum { RT_USE_FOREIGN, RT_USE_WATCHED, RT_USE_TEMP };
+typedef enum { RT_USE_MEMORY, RT_USE_TEMP, RT_USE_VALUE, RT_USE_NAME } rt_use_kind;
 
 /* One declared buffer. */
 typedef struct {
     uintptr_t address;
     size_t size;
-    uint32_t owner; /* the index of its watch or its temporary */
+    /* The index of its temporary or its value; for memory of ours, that of its watch plus one. */
+    uint32_t owner;
     uint8_t access, kind;
-    bool host_side; /* of a copy to or from the device */
+    bool has_gaps; /* between the rows of a 2D copy */
 } rt_use;
 
 typedef struct {
@@ -38,12 +34,26 @@ typedef struct {
     bool ended;
 } rt_temp;
 
-/* Reserved addresses, handed out in rising order as the placeholders of consecutive temporaries. */
+/* A range that is copied at each replay. Uses of the same range mostly share one. */
 typedef struct {
-    uintptr_t base;
-    size_t size, used;
-    uint32_t first_temp;
-} rt_placeholder_range;
+    uintptr_t address;
+    uint32_t size, watch; /* as for a use of memory */
+    size_t offset;        /* among the copies */
+} rt_value;
+
+typedef struct {
+    uint32_t value, op;
+} rt_value_user;
+
+typedef struct {
+    uint32_t use;
+    rt_side side;
+} rt_copy_use;
+
+/* Operations that came from a nested replay. An outer part is listed before those inside it. */
+typedef struct {
+    uint32_t first, end;
+} rt_part;
 
 /* What the CPU's replay loop reads of an operation. */
 typedef struct {
@@ -52,61 +62,58 @@ typedef struct {
     uint32_t first_use, op;
 } rt_step;
 
-/* Branches that may run side by side, once all earlier stages have ended. */
-typedef struct {
-    const uint32_t *bounds; /* branch i is steps bounds[i] to bounds[i + 1] */
-    size_t branch_count;
-    rt_loop_cost cost;
-} rt_stage;
-
-/* flow_choice.c's. Starts zeroed. */
-typedef struct {
-    atomic_bool in_use; /* guards the rest, and the program's flow */
-    bool flowing, on_trial;
-    unsigned replays, stint, untimed_left;
-    float usual_ns[2]; /* by stages, and by the flow */
-} rt_flow_choice;
-
 typedef struct {
     rt_object object;
     rt_device *device;
-    rt_holdings *holdings;
+    rt_resources *resources;
     RT_ARRAY(rt_op) ops;
     RT_ARRAY(rt_use) uses;
-    RT_ARRAY(uint32_t) edges; /* direct predecessors, none implied by another */
-    unsigned lane_count;
+    RT_ARRAY(rt_copy_use) copy_uses;
+    RT_ARRAY(rt_value) values;
+    RT_ARRAY(rt_value_user) value_users;
+    size_t value_bytes;
+    RT_ARRAY(rt_part) parts;
+    unsigned depth; /* of nesting */
 
     RT_ARRAY(rt_temp) temps;
-    RT_ARRAY(rt_placeholder_range) placeholders;
     size_t temp_bytes;
-    struct rt_arena *arena; /* NULL if `temp_bytes` is 0 */
+    size_t temp_limit;    /* 0 for the default */
+    rt_stream *stream;    /* whose arena holds the temporaries, */
+    unsigned stream_life; /* in this life of it */
 
-    /* The declared memory, but for temporaries. Found at the first replay with bindings. */
-    rt_extent *extents;
-    size_t extent_count;
-
-    rt_step *steps;
-    uint32_t *branch_bounds;
-    rt_stage *stages;
-    size_t stage_count;
-    struct rt_flow *flow; /* NULL until it is first tried */
-    rt_flow_choice flow_choice;
+    struct rt_plan *plan;
+    rt_step *steps; /* in the plan's order */
+    bool has_releases;
+    rt_deferred releasing;
 } rt_program;
 
-/* NULL if memory ran out. The last rt_release calls the operations' `release`. */
-rt_program *rt_program_create(rt_device *device);
+/* NULL if memory ran out. After the last rt_release, a call that may do so calls the operations'
+ * `release`. */
+rt_program *rt_program_create(rt_stream *stream);
 
-static inline infinirtOp_t rt_op_descriptor(const rt_op *op) {
-    return (infinirtOp_t){op->name, op->run, op->release, op->flags};
-}
+/* The index of the operation that declared a buffer. */
+uint32_t rt_program_user(const rt_program *program, size_t use);
 
-/* It has a stage. */
-static inline size_t rt_program_branch_count(const rt_program *program) {
-    const rt_stage *last = &program->stages[program->stage_count - 1];
-    return (size_t)(last->bounds - program->branch_bounds) + last->branch_count;
-}
+/* Fails with INFINI_STATUS_STALE_MEMORY, and names the operation that declared the buffer. */
+RT_COLD infiniStatus_t rt_program_fail_freed(const rt_program *program, size_t use);
 
-/* The operation that declared a buffer. */
-const rt_op *rt_program_user(const rt_program *program, size_t use);
+/* A range of addresses. */
+typedef struct {
+    uintptr_t begin, end;
+    bool written;
+} rt_extent;
+
+void rt_extents_sort(rt_extent *extents, size_t count);
+/* Joins sorted ones that overlap, but not those that only touch. Returns the new count. */
+size_t rt_extents_merge(rt_extent *extents, size_t count);
+
+/* The uses of some kinds, in the order of their addresses. */
+typedef struct {
+    uintptr_t address;
+    uint32_t use, op;
+} rt_sorted_use;
+
+/* `kinds` has a bit for each rt_use_kind. NULL if memory ran out. */
+rt_sorted_use *rt_program_sort_uses(const rt_program *program, unsigned kinds, size_t *count);
 
 #endif

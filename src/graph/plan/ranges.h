@@ -8,8 +8,7 @@
 typedef struct {
     uintptr_t begin, end;
     uint32_t child[2];
-    uint32_t writer : 31, written : 1; /* these and `readers` are the user's; they start as 0 */
-    uint32_t readers;
+    uint32_t writer, readers; /* these are the user's; they start as 0 */
 } rt_fragment;
 
 /* Starts zeroed. Index 0 of `nodes` stands for no node. */

@@ -1,16 +1,200 @@
 #include "graph/record/builder.h"
 
 #include "base/settings.h"
-#include "graph/plan/placement.h"
-#include "graph/plan/schedule.h"
-#include "graph/record/placeholder.h"
 
-enum { MAX_OPS = 1 << 25 };
+enum {
+    MAX_OPS = 1 << 25,
+    PLACEHOLDER_SPACING = 256,
+    FIRST_RANGE = 64 << 20,
+    MOST_ROWS_TRACKED = 4096
+};
+static const size_t max_temp_bytes = (size_t)1 << 40;
 
-infiniStatus_t rt_builder_begin(rt_builder *builder, rt_device *device) {
-    *builder = (rt_builder){.program = rt_program_create(device)};
-    rt_dependencies_begin(&builder->dependencies, device);
+infiniStatus_t rt_builder_begin(rt_builder *builder, rt_stream *stream) {
+    *builder = (rt_builder){.program = rt_program_create(stream)};
     return builder->program ? RT_OK : rt_fail_no_memory();
+}
+
+static void forget_writes(rt_builder *builder) {
+    free(builder->written.nodes.items);
+    builder->written = (rt_ranges){0};
+    builder->tracked_ops = 0;
+}
+
+rt_program *rt_builder_end(rt_builder *builder) {
+    forget_writes(builder);
+    free(builder->placeholders.items);
+    return builder->program;
+}
+
+rt_builder_mark rt_builder_mark_now(const rt_builder *builder) {
+    const rt_program *program = builder->program;
+    return (rt_builder_mark){program->ops.count,         program->uses.count,
+                             program->copy_uses.count,   program->values.count,
+                             program->value_users.count, program->value_bytes,
+                             program->parts.count};
+}
+
+/* Watches and temporaries that no use refers to do no harm, so they stay. */
+void rt_builder_roll_back(rt_builder *builder, rt_builder_mark mark) {
+    rt_program *program = builder->program;
+    program->ops.count = mark.ops;
+    program->uses.count = mark.uses;
+    program->copy_uses.count = mark.copy_uses;
+    program->values.count = mark.values;
+    program->value_users.count = mark.value_users;
+    program->value_bytes = mark.value_bytes;
+    program->parts.count = mark.parts;
+    if (builder->tracked_ops > mark.ops) {
+        forget_writes(builder);
+    }
+}
+
+/* The addresses come round again only after hundreds of millions of recordings. */
+static bool add_placeholder_range(rt_builder *builder, size_t needed) {
+    static _Atomic uint64_t handed_out;
+    const uint64_t space = UINT64_C(1) << RT_PLACEHOLDER_BITS;
+    if (!RT_RESERVE(builder->placeholders, 1)) {
+        return false;
+    }
+    size_t doubled = (size_t)FIRST_RANGE << RT_MIN(builder->placeholders.count, 14);
+    size_t size = RT_MAX(doubled, rt_align_up(needed, FIRST_RANGE));
+    uint64_t start = space;
+    while (start + size > space) {
+        start = atomic_fetch_add(&handed_out, size) % space;
+    }
+    RT_APPEND(builder->placeholders) = (rt_placeholder_range){
+        RT_PLACEHOLDER_TAG * space + start, size, 0, (uint32_t)builder->program->temps.count};
+    return true;
+}
+
+infiniStatus_t rt_builder_begin_temp(rt_builder *builder, size_t size, void **ptr) {
+    RT_REQUIRE(size <= max_temp_bytes, INFINI_STATUS_OUT_OF_MEMORY,
+               "a temporary of %zu bytes; the limit is 1 TiB", size);
+    /* The gap keeps a pointer just past one temporary from meaning the next. */
+    size_t spaced = rt_align_up(size + 1, PLACEHOLDER_SPACING);
+    size_t count = builder->placeholders.count;
+    bool has_room = count && builder->placeholders.items[count - 1].used + spaced <=
+                                 builder->placeholders.items[count - 1].size;
+    if (!RT_RESERVE(builder->program->temps, 1) ||
+        (!has_room && !add_placeholder_range(builder, spaced))) {
+        return rt_fail_no_memory();
+    }
+    rt_placeholder_range *range = &builder->placeholders.items[builder->placeholders.count - 1];
+    *ptr = (void *)(range->base + range->used);
+    RT_APPEND(builder->program->temps) = (rt_temp){.placeholder = (uintptr_t)*ptr, .size = size};
+    range->used += spaced;
+    return RT_OK;
+}
+
+/* The temporary that starts at or last before `address`; NULL if the address is not the program's.
+ */
+static rt_temp *find_temp(const rt_builder *builder, uintptr_t address) {
+    const rt_program *program = builder->program;
+    size_t end = program->temps.count;
+    for (size_t i = builder->placeholders.count; i--;) {
+        const rt_placeholder_range *range = &builder->placeholders.items[i];
+        if (address - range->base >= range->size) {
+            end = range->first_temp;
+            continue;
+        }
+        /* Most uses are of a recent temporary, so the search gallops back from the newest. */
+        rt_temp *temps = program->temps.items;
+        size_t first = end - 1;
+        for (size_t step = 1; temps[first].placeholder > address; step *= 2) {
+            end = first;
+            first -= RT_MIN(step, first - range->first_temp);
+        }
+        while (end - first > 1) {
+            size_t middle = (first + end) / 2;
+            *(temps[middle].placeholder <= address ? &first : &end) = middle;
+        }
+        return &temps[first];
+    }
+    return NULL;
+}
+
+infiniStatus_t rt_builder_end_temp(rt_builder *builder, void *ptr) {
+    rt_temp *temp = find_temp(builder, (uintptr_t)ptr);
+    RT_REQUIRE(temp && temp->placeholder == (uintptr_t)ptr && !temp->ended, INFINI_STATUS_BAD_PARAM,
+               "%p is not the start of a live temporary of this recording", ptr);
+    temp->ended = true;
+    return RT_OK;
+}
+
+static bool note_write(rt_ranges *written, uintptr_t begin, uintptr_t end, uint32_t op) {
+    if (!rt_ranges_reserve(written)) {
+        return false;
+    }
+    if (end != UINTPTR_MAX && rt_ranges_at(written, end)->begin != end) {
+        rt_ranges_cut(written, end);
+    }
+    rt_fragment *fragment = rt_ranges_at(written, begin);
+    fragment = fragment->begin == begin ? fragment : rt_ranges_cut(written, begin);
+    while (fragment->end != end) {
+        rt_ranges_absorb_next(written);
+    }
+    fragment->writer = op + 1;
+    return true;
+}
+
+/* A temporary counts as written from the first row to the last: a strided reader declares it so. */
+static bool note_writes_of(rt_builder *builder, uint32_t use, uint32_t op) {
+    const rt_program *program = builder->program;
+    const rt_use *range = &program->uses.items[use];
+    size_t width = range->size, pitch = range->size;
+    if (range->has_gaps && range->kind == RT_USE_MEMORY) {
+        const rt_copy_use *copy = &program->copy_uses.items[program->copy_uses.count - 1];
+        while (copy->use != use) {
+            copy--;
+        }
+        if (range->size / copy->side.pitch < MOST_ROWS_TRACKED) {
+            width = copy->side.width;
+            pitch = copy->side.pitch;
+        }
+    }
+    bool noted = true;
+    for (size_t row = 0; noted && row < range->size; row += pitch) {
+        noted =
+            note_write(&builder->written, range->address + row, range->address + row + width, op);
+    }
+    return noted;
+}
+
+/* `*writer` is the index, plus one, of the first operation found to write in the range; or 0.
+ * `*is_whole` says that all of it has been written. */
+static infiniStatus_t find_writes(rt_builder *builder, uintptr_t address, size_t size,
+                                  uint32_t *writer, bool *is_whole) {
+    const rt_program *program = builder->program;
+    for (; builder->tracked_ops < program->ops.count; builder->tracked_ops++) {
+        const rt_op *op = &program->ops.items[builder->tracked_ops];
+        for (uint32_t use = op->first_use; use < op->first_use + op->use_count; use++) {
+            if (program->uses.items[use].access & INFINIRT_ACCESS_WRITE &&
+                !note_writes_of(builder, use, (uint32_t)builder->tracked_ops)) {
+                return rt_fail_no_memory();
+            }
+        }
+    }
+    *writer = 0;
+    *is_whole = builder->written.root || !size;
+    for (uintptr_t end = address + RT_MIN(size, ~address);
+         builder->written.root && address < end && (*is_whole || !*writer);) {
+        const rt_fragment *fragment = rt_ranges_at(&builder->written, address);
+        *writer = *writer ? *writer : fragment->writer;
+        *is_whole &= fragment->writer != 0;
+        address = fragment->end;
+    }
+    return RT_OK;
+}
+
+infiniStatus_t rt_builder_require_unwritten(rt_builder *builder, const void *ptr, size_t size) {
+    uint32_t writer = 0;
+    bool is_whole = false;
+    RT_TRY(find_writes(builder, (uintptr_t)ptr, size, &writer, &is_whole));
+    RT_REQUIRE(!writer, INFINI_STATUS_INVALID_STATE,
+               "operation \"%s\" writes %p, and has not run: its stream is still recording",
+               builder->program->ops.items[writer - 1].name, ptr);
+    return RT_OK;
 }
 
 infiniStatus_t rt_require_pinned_range(uintptr_t address, size_t size) {
@@ -23,33 +207,28 @@ infiniStatus_t rt_require_pinned_range(uintptr_t address, size_t size) {
     return RT_OK;
 }
 
-static bool is_host_side(const rt_work *work, size_t buffer) {
-    return buffer < 32 && work->host_sides >> buffer & 1;
-}
-
 infiniStatus_t rt_require_pinned(const rt_work *work) {
-    for (size_t i = 0; work->host_sides && i < work->buffer_count; i++) {
-        if (is_host_side(work, i)) {
+    for (size_t i = 0; work->sides && i < work->buffer_count; i++) {
+        if (work->sides[i].is_host_side) {
             RT_TRY(rt_require_pinned_range((uintptr_t)work->buffers[i].ptr, work->buffers[i].size));
         }
     }
     return RT_OK;
 }
 
-infiniStatus_t rt_use_watch(rt_holdings *holdings, const char *name, size_t index, rt_use *use) {
-    if (!use->size) {
+infiniStatus_t rt_watch_buffer(rt_resources *resources, const char *name, size_t index,
+                               const infinirtBuffer_t *buffer, uint32_t *watch) {
+    *watch = 0;
+    if (!buffer->size) {
         return RT_OK;
     }
-    rt_allocation_view view = rt_allocation_watch((void *)use->address);
+    rt_allocation_view view = rt_allocation_watch(buffer->ptr);
     RT_REQUIRE(view.kind != RT_ALLOCATION_FREED, INFINI_STATUS_STALE_MEMORY,
                "operation \"%s\", buffer %zu: its memory has been freed", name, index);
     RT_REQUIRE(view.kind != RT_ALLOCATION_PLACEHOLDER, INFINI_STATUS_STALE_MEMORY,
                "operation \"%s\", buffer %zu: it is a temporary of another recording", name, index);
-    if (view.kind == RT_ALLOCATION_NONE) {
-        return RT_OK;
-    }
-    use->kind = RT_USE_WATCHED;
-    return rt_holdings_watch(holdings, &view, name, &use->owner);
+    return view.kind == RT_ALLOCATION_NONE ? RT_OK
+                                           : rt_resources_watch(resources, &view, name, watch);
 }
 
 static infiniStatus_t use_temp(rt_builder *builder, const char *name, size_t index,
@@ -61,57 +240,111 @@ static infiniStatus_t use_temp(rt_builder *builder, const char *name, size_t ind
     RT_REQUIRE(use->address + use->size <= temp->placeholder + temp->size, misuse,
                "operation \"%s\", buffer %zu: it runs past its temporary of %zu bytes", name, index,
                temp->size);
-    RT_REQUIRE(!rt_settings.check || !(use->access & INFINIRT_ACCESS_READ) ||
-                   !rt_dependencies_find(&builder->dependencies, use->address, use->size, false),
-               misuse, "operation \"%s\", buffer %zu: the temporary is read before it is written",
-               name, index);
+    uint32_t writer = 0;
+    bool is_whole = true;
+    if (RT_UNLIKELY(rt_settings.check) && use->access & INFINIRT_ACCESS_READ) {
+        RT_TRY(find_writes(builder, use->address, use->size, &writer, &is_whole));
+    }
+    RT_REQUIRE(is_whole || (use->has_gaps && writer), misuse,
+               "operation \"%s\", buffer %zu: the temporary is read before it is written", name,
+               index);
     use->kind = RT_USE_TEMP;
     use->owner = (uint32_t)(temp - builder->program->temps.items);
     return RT_OK;
 }
 
-infiniStatus_t rt_builder_add(rt_builder *builder, const rt_work *work) {
+/* The use's `owner` is its watch on the way in. */
+static infiniStatus_t use_value(rt_builder *builder, rt_use *use) {
     rt_program *program = builder->program;
-    RT_REQUIRE(program->ops.count < MAX_OPS, INFINI_STATUS_OUT_OF_MEMORY,
-               "a recording holds at most %d operations", MAX_OPS);
-    rt_op op = {.run = work->op->run,
-                .release = work->op->release,
-                .name = rt_holdings_name(program->holdings, work->op->name),
-                .args = rt_holdings_store(program->holdings, work->args, work->args_size),
-                .first_use = (uint32_t)program->uses.count,
-                .use_count = (uint16_t)work->buffer_count,
-                .flags = (uint8_t)work->op->flags};
-    if (builder->out_of_memory || !op.name || !op.args || !RT_RESERVE(program->ops, 1) ||
-        !RT_RESERVE(program->uses, work->buffer_count)) {
+    uint32_t *recent = &builder->recent_values[rt_hash(use->address, 5)];
+    const rt_value *known =
+        *recent - 1 < program->values.count ? &program->values.items[*recent - 1] : NULL;
+    if (!RT_RESERVE(program->value_users, 1)) {
         return rt_fail_no_memory();
     }
-    for (size_t i = 0; i < work->buffer_count; i++) {
-        const infinirtBuffer_t *buffer = &work->buffers[i];
-        rt_use *use = &program->uses.items[op.first_use + i];
-        *use = (rt_use){(uintptr_t)buffer->ptr,  buffer->size,   0,
-                        (uint8_t)buffer->access, RT_USE_FOREIGN, is_host_side(work, i)};
-        const rt_temp *temp = rt_placeholder_find(program, use->address);
-        RT_TRY(temp ? use_temp(builder, op.name, i, temp, use)
-                    : rt_use_watch(program->holdings, op.name, i, use));
+    if (!known || known->address != use->address || known->size != use->size ||
+        known->watch != use->owner) {
+        if (!RT_RESERVE(program->values, 1)) {
+            return rt_fail_no_memory();
+        }
+        RT_APPEND(program->values) =
+            (rt_value){use->address, (uint32_t)use->size, use->owner, program->value_bytes};
+        program->value_bytes += rt_align_up(use->size, 16);
+        *recent = (uint32_t)program->values.count;
     }
-    if (!rt_dependencies_add(&builder->dependencies, program, &op)) {
-        builder->out_of_memory = true;
-        return rt_fail_no_memory();
-    }
-    program->uses.count += work->buffer_count;
-    RT_APPEND(program->ops) = op;
+    use->kind = RT_USE_VALUE;
+    use->owner = *recent - 1;
+    RT_APPEND(program->value_users) = (rt_value_user){use->owner, (uint32_t)program->ops.count};
     return RT_OK;
 }
 
-infiniStatus_t rt_builder_seal(rt_builder *builder) {
+static inline infiniStatus_t add_use(rt_builder *builder, const rt_work *work, const char *name,
+                                     size_t index, bool borrowed) {
     rt_program *program = builder->program;
-    rt_dependencies_forget_ranges(&builder->dependencies);
-    bool sealed = !builder->out_of_memory && rt_place_temps(program, &builder->dependencies);
-    rt_dependencies_end(&builder->dependencies);
-    if (sealed && (rt_is_cpu(program->device) || rt_settings.check)) {
-        sealed = rt_schedule(program);
+    const infinirtBuffer_t *buffer = &work->buffers[index];
+    rt_use *use = &RT_APPEND(program->uses);
+    *use = (rt_use){(uintptr_t)buffer->ptr,  buffer->size,  0,
+                    (uint8_t)buffer->access, RT_USE_MEMORY, false};
+    if (work->sides) {
+        const rt_side *side = &work->sides[index];
+        use->has_gaps = side->width < side->pitch && side->width < use->size;
+        RT_APPEND(program->copy_uses) = (rt_copy_use){(uint32_t)program->uses.count - 1, *side};
     }
-    return sealed ? RT_OK : rt_fail_no_memory();
+    if (RT_UNLIKELY(buffer->access == INFINIRT_ACCESS_EXCLUSIVE)) {
+        use->kind = RT_USE_NAME;
+        return RT_OK;
+    }
+    const rt_temp *temp = rt_is_placeholder(use->address) && buffer->access != INFINIRT_ACCESS_VALUE
+                              ? find_temp(builder, use->address)
+                              : NULL;
+    if (temp) {
+        return use_temp(builder, name, index, temp, use);
+    }
+    /* What the lending program has freed into its own keeping stays valid. */
+    if (!borrowed || rt_allocation_find(buffer->ptr).kind != RT_ALLOCATION_FREED) {
+        RT_TRY(rt_watch_buffer(program->resources, name, index, buffer, &use->owner));
+    }
+    return buffer->access == INFINIRT_ACCESS_VALUE ? use_value(builder, use) : RT_OK;
 }
 
-void rt_builder_abandon(rt_builder *builder) { rt_dependencies_end(&builder->dependencies); }
+RT_ALWAYS_INLINE infiniStatus_t add(rt_builder *builder, const rt_work *work, bool borrowed) {
+    rt_program *program = builder->program;
+    rt_resources *resources = program->resources;
+    RT_REQUIRE(program->ops.count < MAX_OPS, INFINI_STATUS_OUT_OF_MEMORY,
+               "a recording holds at most %d operations", MAX_OPS);
+    const rt_op op = {.run = work->op->run,
+                      .release = work->op->release,
+                      .name =
+                          borrowed ? work->op->name : rt_resources_name(resources, work->op->name),
+                      .args = borrowed ? (void *)work->args
+                                       : rt_resources_store(resources, work->args,
+                                                            work->is_trial ? 0 : work->args_size),
+                      .first_use = (uint32_t)program->uses.count,
+                      .use_count = (uint32_t)work->buffer_count,
+                      .flags = work->op->flags};
+    if (!op.name || !op.args || !RT_RESERVE(program->ops, 1) ||
+        !RT_RESERVE(program->uses, work->buffer_count) ||
+        (work->sides && !RT_RESERVE(program->copy_uses, work->buffer_count))) {
+        return rt_fail_no_memory();
+    }
+    const rt_builder_mark mark = rt_builder_mark_now(builder);
+    infiniStatus_t status = RT_OK;
+    for (size_t i = 0; i < work->buffer_count && status == RT_OK; i++) {
+        status = add_use(builder, work, op.name, i, borrowed);
+    }
+    if (RT_UNLIKELY(status != RT_OK || work->is_trial)) {
+        rt_builder_roll_back(builder, mark);
+        return status;
+    }
+    RT_APPEND(program->ops) = op;
+    program->has_releases |= op.release != NULL;
+    return RT_OK;
+}
+
+infiniStatus_t rt_builder_add(rt_builder *builder, const rt_work *work) {
+    return add(builder, work, false);
+}
+
+infiniStatus_t rt_builder_borrow(rt_builder *builder, const rt_work *work) {
+    return add(builder, work, true);
+}

@@ -1,15 +1,10 @@
 #include "graph/replay/arena.h"
 
 #include "memory/pool/pool.h"
-#include "runtime/gate.h"
 
-static void free_block(rt_cleanup *cleanup) {
-    rt_arena_block *block = RT_CONTAINER(cleanup, rt_arena_block, cleanup);
+static void free_block(rt_deferred *deferred) {
+    rt_arena_block *block = RT_CONTAINER(deferred, rt_arena_block, freeing);
     rt_device *device = block->device;
-    if (!rt_quiet_try(device)) {
-        rt_cleanup_after_fence(device, NULL, cleanup);
-        return;
-    }
     char *mapped = block->base;
     for (size_t i = 0; i < block->mappings.count; mapped += block->mappings.items[i++]) {
         RT_CALL(device, unmap, mapped, block->mappings.items[i]);
@@ -19,7 +14,6 @@ static void free_block(rt_cleanup *cleanup) {
     } else if (block->base) {
         RT_CALL(device, free, block->base);
     }
-    rt_quiet_end(device);
     rt_pool_count_arena(device, -(ptrdiff_t)block->size);
     free(block->mappings.items);
     free(block);
@@ -27,39 +21,67 @@ static void free_block(rt_cleanup *cleanup) {
 
 static void destroy_block(rt_object *object) {
     rt_arena_block *block = (rt_arena_block *)object;
-    block->cleanup.run = free_block;
-    rt_cleanup_after_fence(block->device, NULL, &block->cleanup);
+    block->freeing = (rt_deferred){.run = free_block, .kind = RT_VENDOR_FREE};
+    rt_defer_due(block->device, &block->freeing);
 }
 
-static void release_block(rt_cleanup *cleanup) {
-    rt_release(RT_CONTAINER(cleanup, rt_arena_block, cleanup));
-}
-
-void rt_arena_join(rt_arena *arena, size_t size) {
-    atomic_fetch_add(&arena->users, 1);
-    size_t wanted = atomic_load(&arena->wanted);
-    while (wanted < size && !atomic_compare_exchange_weak(&arena->wanted, &wanted, size)) {
+/* Recordings may outlive their stream, and keep their arena when the stream is reused. */
+rt_arena *rt_arena_join(rt_stream *stream, unsigned stream_life, size_t size) {
+    rt_spin_lock(&stream->sink_lock);
+    rt_arena *found = NULL;
+    for (rt_arena *arena = stream->arenas; arena; arena = arena->next) {
+        if (arena->stream_life == stream_life || (!found && !arena->users)) {
+            found = arena;
+        }
     }
+    if (!found && (found = calloc(1, sizeof *found))) {
+        pthread_mutex_init(&found->mutex, NULL);
+        found->device = stream->device;
+        found->next = stream->arenas;
+        stream->arenas = found;
+    }
+    if (found) {
+        found->stream_life = stream_life;
+        found->users++;
+    }
+    rt_spin_unlock(&stream->sink_lock);
+    if (found) {
+        pthread_mutex_lock(&found->mutex);
+        found->wanted = RT_MAX(found->wanted, size);
+        pthread_mutex_unlock(&found->mutex);
+    }
+    return found;
 }
 
-/* The mutex is only tried: a cleanup may get here inside a replay that holds it. Whoever holds it
- * is a user, and will leave later. */
-void rt_arena_leave(rt_arena *arena) {
-    if (atomic_fetch_sub(&arena->users, 1) > 1 || pthread_mutex_trylock(&arena->mutex) != 0) {
-        return;
-    }
+/* A recording that has joined meanwhile takes the memory over. */
+static void empty_if_unused(rt_deferred *deferred) {
+    rt_arena *arena = RT_CONTAINER(deferred, rt_arena, emptying);
     rt_arena_block *block = NULL;
     rt_event *fence = NULL;
-    if (!atomic_load(&arena->users)) {
+    pthread_mutex_lock(&arena->mutex);
+    arena->is_emptying = false;
+    if (!arena->users) {
         block = arena->block;
         fence = arena->turn.fence;
         arena->block = NULL;
         arena->turn.fence = NULL;
-        atomic_store(&arena->wanted, 0);
     }
     pthread_mutex_unlock(&arena->mutex);
     rt_release(block);
     rt_release(fence);
+}
+
+void rt_arena_leave(rt_arena *arena) {
+    pthread_mutex_lock(&arena->mutex);
+    bool is_last = --arena->users == 0;
+    bool empties = is_last && !arena->is_emptying;
+    arena->is_emptying |= empties;
+    arena->wanted = is_last ? 0 : arena->wanted;
+    pthread_mutex_unlock(&arena->mutex);
+    if (empties) {
+        arena->emptying = (rt_deferred){.run = empty_if_unused, .kind = RT_VENDOR_FREE};
+        rt_defer_due(arena->device, &arena->emptying);
+    }
 }
 
 static infiniStatus_t grow(rt_arena_block *block, size_t size) {
@@ -82,19 +104,6 @@ static infiniStatus_t grow(rt_arena_block *block, size_t size) {
     return RT_OK;
 }
 
-static infiniStatus_t grow_with_retry(rt_arena_block *block, size_t preferred, size_t needed) {
-    infiniStatus_t status = grow(block, preferred);
-    if (status == INFINI_STATUS_OUT_OF_MEMORY) {
-        rt_pool_make_room(block->device);
-        status = grow(block, needed);
-    }
-    if (status != RT_OK) {
-        return rt_fail_on(block->device, status, "cannot get %zu bytes for temporaries: %s", needed,
-                          rt_error_text());
-    }
-    return RT_OK;
-}
-
 static rt_arena_block *new_block(rt_device *device, size_t size) {
     rt_arena_block *block = calloc(1, sizeof *block);
     if (!block) {
@@ -114,28 +123,48 @@ static rt_arena_block *new_block(rt_device *device, size_t size) {
     return block;
 }
 
-infiniStatus_t rt_arena_provide(rt_arena *arena, rt_device *device, size_t size) {
+/* The arena is locked. `*dropped` is a block for the caller to release. */
+static infiniStatus_t enlarge(rt_arena *arena, size_t size, bool for_all,
+                              rt_arena_block **dropped) {
     rt_arena_block *old = arena->block;
-    if (RT_LIKELY(old && old->size >= size)) {
-        return RT_OK;
-    }
     if (old && old->reserved >= size) {
-        return grow_with_retry(old, size, size);
+        return grow(old, size);
     }
-    rt_arena_block *block = new_block(device, size);
+    rt_arena_block *block = *dropped = new_block(arena->device, size);
     if (!block) {
         return rt_fail_no_memory();
     }
-    size_t wanted = block->reserved ? size : RT_MAX(size, atomic_load(&arena->wanted));
-    infiniStatus_t status = grow_with_retry(block, wanted, size);
-    if (status != RT_OK) {
-        rt_release(block);
-        return status;
-    }
+    RT_TRY(grow(block, for_all && !block->reserved ? RT_MAX(size, arena->wanted) : size));
     arena->block = block;
-    if (old) {
-        old->cleanup.run = release_block;
-        rt_cleanup_after_fence(device, arena->turn.fence, &old->cleanup);
+    *dropped = old;
+    return RT_OK;
+}
+
+/* With `attempt` 0 it gets no new memory, and `*block` may stay NULL. */
+static infiniStatus_t provide(rt_arena *arena, size_t size, int attempt, rt_arena_block **block) {
+    rt_arena_block *dropped = NULL;
+    pthread_mutex_lock(&arena->mutex);
+    bool fits = arena->block && arena->block->size >= size;
+    infiniStatus_t status = fits || !attempt ? RT_OK : enlarge(arena, size, attempt == 1, &dropped);
+    *block = fits || (attempt && status == RT_OK) ? rt_retain(arena->block) : NULL;
+    pthread_mutex_unlock(&arena->mutex);
+    rt_release(dropped);
+    return status;
+}
+
+infiniStatus_t rt_arena_provide(rt_arena *arena, size_t size, rt_arena_block **block) {
+    if (RT_LIKELY(provide(arena, size, 0, block) == RT_OK && *block)) {
+        return RT_OK;
+    }
+    rt_deferred_poll(arena->device, RT_VENDOR_FREE);
+    infiniStatus_t status = provide(arena, size, 1, block);
+    if (status == INFINI_STATUS_OUT_OF_MEMORY) {
+        rt_pool_make_room(arena->device);
+        status = provide(arena, size, 2, block);
+    }
+    if (status != RT_OK) {
+        return rt_fail_on(arena->device, status, "cannot get %zu bytes for temporaries: %s", size,
+                          rt_error_text());
     }
     return RT_OK;
 }

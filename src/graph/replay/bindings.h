@@ -1,33 +1,92 @@
-/* One replay's mapping of recorded ranges to other memory. */
+/* Sets of bindings, which map recorded ranges to other memory, and the pointers that follow. */
 #ifndef RT_BINDINGS_H
 #define RT_BINDINGS_H
 
 #include "graph/plan/program.h"
 
+/* A program's memory by address, so that a binding costs only as much as it touches. */
+typedef struct {
+    rt_object object;
+    rt_sorted_use *uses;
+    size_t use_count;
+    rt_extent *extents;
+    size_t extent_count;
+} rt_address_index;
+
+/* NULL if memory ran out. */
+rt_address_index *rt_address_index_create(const rt_program *program);
+
 typedef struct {
     uintptr_t recorded, actual;
     size_t size;
-    bool was_ours; /* `actual` was a live allocation of this library's when last looked at */
+    uint32_t first, end;       /* the uses that it maps, in the index */
+    rt_allocation *allocation; /* of `actual`, or NULL if that is not ours */
+    uint64_t serial;
 } rt_binding;
 
-/* Zeroed, it maps nothing. */
-typedef struct {
-    infinirtBinding_t *given; /* as the user listed them */
-    size_t given_count;
-    rt_binding *sorted; /* by recorded address, without the empty ones */
-    size_t count;
-} rt_bindings;
+/* Constant, but for what its recording keeps in it under its lock. */
+typedef struct rt_binding_set {
+    rt_object object;
+    const rt_address_index *index; /* NULL if the set is empty */
+    uint64_t hash;
 
-/* Refuses bindings that cut through a declared buffer or make ranges overlap. The program's
- * recording is locked. `bindings` needs rt_bindings_end, even after a failure. */
-infiniStatus_t rt_bindings_make(rt_bindings *bindings, rt_program *program,
-                                const infinirtBinding_t *given, size_t count);
-void rt_bindings_end(rt_bindings *bindings);
+    uint64_t live_at; /* rt_free_epoch, plus one, when nothing that it uses had been freed */
+    uint64_t used_at;
+    bool is_kept; /* until the recording is updated */
+    struct rt_executable *native;
+    struct rt_binding_set *next_in_bucket;
+
+    size_t count;
+    rt_binding items[]; /* by recorded address, without the empty ones */
+} rt_binding_set;
+
+/* A sorted copy that has yet to be checked against a program. */
+infiniStatus_t rt_binding_set_create(const infinirtBinding_t *given, size_t count,
+                                     rt_binding_set **set);
+bool rt_binding_sets_equal(const rt_binding_set *a, const rt_binding_set *b);
+
+/* Refuses bindings that cut through a declared buffer, make a written one overlap another, give a
+ * copy another kind of memory, or lead to freed memory. With `for_nesting` they may lead to the
+ * temporaries of an outer recording. */
+infiniStatus_t rt_binding_set_check(rt_binding_set *set, const rt_program *program,
+                                    const rt_address_index *index, bool for_nesting);
+/* A binding whose memory has been freed since that check, or NULL. */
+const rt_binding *rt_binding_set_first_freed(const rt_binding_set *set);
+/* Refuses it if the program would touch recorded memory that has been freed. */
+infiniStatus_t rt_binding_set_require_live(const rt_binding_set *set, const rt_program *program);
 
 /* The binding that holds `address`, or NULL. */
-const rt_binding *rt_bindings_find(const rt_bindings *bindings, uintptr_t address);
+const rt_binding *rt_binding_find(const rt_binding_set *set, uintptr_t address);
 
-/* Refuses bindings to freed memory, and watches the rest. */
-infiniStatus_t rt_bindings_require_live(rt_bindings *bindings);
+static inline uintptr_t rt_bound_address(const rt_binding_set *set, uintptr_t address) {
+    const rt_binding *binding = set->count ? rt_binding_find(set, address) : NULL;
+    return binding ? address - binding->recorded + binding->actual : address;
+}
+
+/* What a program's operations are given. Starts zeroed. */
+typedef struct {
+    void **pointers; /* for each use */
+    char *values;    /* the copies that the pointers of values lead to */
+    char *temp_base;
+    rt_binding_set *bound;
+} rt_operands;
+
+infiniStatus_t rt_operands_change(rt_operands *operands, const rt_program *program,
+                                  rt_binding_set *set, char *temp_base);
+
+/* After the first call it touches only the pointers that the two sets map. */
+static inline infiniStatus_t rt_operands_set(rt_operands *operands, const rt_program *program,
+                                             rt_binding_set *set, char *temp_base) {
+    return RT_LIKELY(operands->bound == set && operands->temp_base == temp_base)
+               ? RT_OK
+               : rt_operands_change(operands, program, set, temp_base);
+}
+
+void rt_operands_end(rt_operands *operands);
+
+/* Copies the program's values as they are now: from `sources` if that is not NULL, which has a
+ * pointer for each, and otherwise from their bound addresses. */
+void rt_read_values(char *copies, const rt_program *program, const rt_binding_set *set,
+                    void *const *sources);
 
 #endif

@@ -1,11 +1,13 @@
 #include "graph/replay/lowering.h"
 
-#include "work/launch.h"
-
-void rt_lowering_begin(rt_lowering *lowering, rt_stream *stream, const rt_program *program) {
-    *lowering = (rt_lowering){0};
+void rt_lowering_begin(rt_lowering *lowering, rt_capture *capture, rt_executable *native,
+                       void *const *pointers) {
+    rt_stream *stream = capture->origin;
+    *lowering = (rt_lowering){
+        .capture = capture, .run = {native->program, pointers, NULL}, .native = native};
     for (unsigned lane = 0; lane < RT_GPU_LANES; lane++) {
-        if (!lane || lane >= program->lane_count || !stream->device->ops.stream_wait_event ||
+        if (!lane || lane >= native->program->plan->lane_count ||
+            !stream->device->ops.stream_wait_event ||
             rt_stream_create(stream->device, INFINIRT_STREAM_NON_BLOCKING, stream->priority,
                              &lowering->streams[lane]) != RT_OK) {
             lowering->streams[lane] = stream;
@@ -32,21 +34,19 @@ typedef struct {
 
 typedef struct {
     rt_lowering *lowering;
-    const rt_variant *variant;
-    rt_capture *capture;
+    const rt_plan *plan;
     uint32_t first, end;
     signal *signals;              /* for each operation of the range */
     bool is_forked[RT_GPU_LANES]; /* the lane is used here, and has a stream of its own */
 } segment;
 
 static rt_stream *stream_of(const segment *at, uint32_t op) {
-    return at->lowering->streams[at->variant->program->ops.items[op].lane];
+    return at->lowering->streams[at->plan->nodes[op].lane];
 }
 
 /* The `index`th predecessor's signal, if `op` has to wait for one. */
 static signal *signal_for(const segment *at, uint32_t op, unsigned index) {
-    const rt_program *program = at->variant->program;
-    uint32_t before = program->edges.items[program->ops.items[op].first_edge + index];
+    uint32_t before = at->plan->edges.items[at->plan->nodes[op].first_edge + index];
     return before >= at->first && stream_of(at, before) != stream_of(at, op)
                ? &at->signals[before - at->first]
                : NULL;
@@ -57,7 +57,7 @@ static infiniStatus_t record_event(rt_lowering *lowering, rt_stream *stream, rt_
         if (!RT_RESERVE(lowering->events, 1)) {
             return rt_fail_no_memory();
         }
-        RT_TRY(rt_fence_create(stream->device, event));
+        RT_TRY(rt_event_create(stream->device, INFINIRT_EVENT_DISABLE_TIMING, event));
         RT_APPEND(lowering->events) = *event;
     }
     *event = lowering->events.items[lowering->events_used++];
@@ -68,7 +68,7 @@ static infiniStatus_t fork_lanes(segment *at) {
     rt_stream **streams = at->lowering->streams;
     rt_event *start = NULL;
     for (uint32_t op = at->first; op < at->end; op++) {
-        const rt_op *recorded = &at->variant->program->ops.items[op];
+        const rt_node *recorded = &at->plan->nodes[op];
         for (unsigned i = 0; i < recorded->edge_count; i++) {
             signal *awaited = signal_for(at, op, i);
             if (awaited) {
@@ -79,11 +79,7 @@ static infiniStatus_t fork_lanes(segment *at) {
             if (!start) {
                 RT_TRY(record_event(at->lowering, streams[0], &start));
             }
-            rt_member *member = NULL;
-            pthread_mutex_lock(&at->capture->mutex);
-            infiniStatus_t status = rt_capture_join(at->capture, streams[recorded->lane], &member);
-            pthread_mutex_unlock(&at->capture->mutex);
-            RT_TRY(status);
+            RT_TRY(rt_capture_add_stream(at->lowering->capture, streams[recorded->lane]));
             RT_TRY(rt_event_wait(start, streams[recorded->lane]));
             at->is_forked[recorded->lane] = true;
         }
@@ -102,18 +98,39 @@ static infiniStatus_t join_lanes(const segment *at) {
     return RT_OK;
 }
 
+static infiniStatus_t call_in_part(const rt_lowering *lowering, rt_stream *stream, uint32_t op) {
+    rt_device *device = stream->device;
+    void *part = NULL;
+    rt_patchable *parts = lowering->native->parts;
+    RT_TRY(parts ? RT_CALL(device, part_begin, stream->native, &part) : RT_OK);
+    infiniStatus_t status =
+        rt_internal_capture_end_op(lowering->capture, rt_run_op(&lowering->run, op));
+    rt_capture_break(lowering->capture, lowering->run.program->ops.items[op].name, status);
+    if (parts) {
+        infiniStatus_t ended = RT_CALL(device, part_end, stream->native, &part);
+        parts[op].part = ended == RT_OK ? part : NULL;
+        status = status != RT_OK ? status : ended;
+    }
+    return status;
+}
+
 static infiniStatus_t call_op(const segment *at, uint32_t op) {
+    const rt_lowering *lowering = at->lowering;
     rt_stream *stream = stream_of(at, op);
-    rt_running on = rt_running_on(stream);
-    RT_TRY(RT_ON_DEVICE(stream->device, rt_variant_call(at->variant, op, &on)));
-    RT_TRY(rt_capture_require_whole(at->capture, stream, at->variant->program->ops.items[op].name));
-    return at->capture->broken; /* by a call of ours whose failure the operation ignored */
+    rt_frame frame = rt_frame_on(stream);
+    rt_frame_push(&frame);
+    infiniStatus_t status = RT_ON_DEVICE(stream->device, call_in_part(lowering, stream, op));
+    rt_frame_pop(&frame);
+    RT_TRY(status);
+    RT_TRY(rt_capture_require_whole(lowering->capture, stream,
+                                    lowering->run.program->ops.items[op].name));
+    return rt_capture_verdict(lowering->capture, RT_OK); /* it may have ignored a failure of ours */
 }
 
 static infiniStatus_t capture_ops(segment *at, long *blame) {
     RT_TRY(fork_lanes(at));
     for (uint32_t op = at->first; op < at->end; op++) {
-        for (unsigned i = 0; i < at->variant->program->ops.items[op].edge_count; i++) {
+        for (unsigned i = 0; i < at->plan->nodes[op].edge_count; i++) {
             const signal *awaited = signal_for(at, op, i);
             RT_TRY(awaited ? rt_event_wait(awaited->event, stream_of(at, op)) : RT_OK);
         }
@@ -127,7 +144,7 @@ static infiniStatus_t capture_ops(segment *at, long *blame) {
                 record_event(at->lowering, stream_of(at, op), &at->signals[op - at->first].event));
         }
     }
-    return join_lanes(at);
+    return RT_OK;
 }
 
 static infiniStatus_t require_no_pageable_copy(rt_device *device, void *graph) {
@@ -140,27 +157,46 @@ static infiniStatus_t require_no_pageable_copy(rt_device *device, void *graph) {
     return RT_OK;
 }
 
-infiniStatus_t rt_lower(rt_lowering *lowering, const rt_variant *variant, uint32_t first,
-                        uint32_t end, rt_captured *result, long *blame) {
-    rt_device *device = variant->program->device;
-    segment at = {lowering, variant, NULL, first, end, RT_NEW_ITEMS(signal, end - first), {false}};
-    *blame = RT_BLAME_VENDOR;
-    lowering->events_used = 0;
-    infiniStatus_t status =
-        at.signals ? rt_capture_begin(lowering->streams[0],
-                                      INFINIRT_STREAM_CAPTURE_MODE_THREAD_LOCAL, true, &at.capture)
-                   : rt_fail_no_memory();
-    if (status == RT_OK) {
-        *blame = RT_BLAME_UNKNOWN;
-        status = capture_ops(&at, blame);
-        rt_capture_break(at.capture,
-                         *blame >= 0 ? variant->program->ops.items[*blame].name : "a branch",
-                         status);
-        status = rt_capture_end(at.capture, result);
-        rt_release(at.capture);
+void rt_lowering_drop(rt_lowering *lowering, uint32_t first, uint32_t end, void *graph) {
+    rt_saved_error saved;
+    rt_error_save(&saved);
+    rt_executable_drop_parts(lowering->native, first, end);
+    if (graph) {
+        RT_CALL(lowering->native->device, graph_destroy, graph);
     }
-    if (status == RT_OK && (status = require_no_pageable_copy(device, result->graph)) != RT_OK) {
-        rt_captured_drop(device, result);
+    rt_error_restore(&saved);
+}
+
+/* The lanes are joined after a failure too: a vendor may leave them capturing otherwise. */
+static infiniStatus_t capture_segment(segment *at, void **graph, long *blame) {
+    rt_capture *capture = at->lowering->capture;
+    rt_stream *stream = capture->origin;
+    RT_TRY(RT_CALL(stream->device, capture_begin, stream->native,
+                   INFINIRT_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    *blame = RT_BLAME_UNKNOWN;
+    infiniStatus_t status = capture_ops(at, blame);
+    rt_capture_break(capture,
+                     *blame >= 0 ? at->lowering->run.program->ops.items[*blame].name : "a branch",
+                     status);
+    rt_capture_break(capture, "a branch", join_lanes(at));
+    status = rt_capture_verdict(capture, rt_vendor_capture_stop(stream, graph));
+    rt_capture_dismiss(capture, 1);
+    return status == RT_OK ? require_no_pageable_copy(stream->device, *graph) : status;
+}
+
+infiniStatus_t rt_lower(rt_lowering *lowering, uint32_t first, uint32_t end, void **graph,
+                        long *blame) {
+    segment at = {lowering, lowering->run.program->plan,       first,
+                  end,      RT_NEW_ITEMS(signal, end - first), {false}};
+    *blame = RT_BLAME_VENDOR;
+    *graph = NULL;
+    lowering->events_used = 0;
+    pthread_mutex_lock(&lowering->capture->mutex);
+    lowering->capture->broken = RT_OK;
+    pthread_mutex_unlock(&lowering->capture->mutex);
+    infiniStatus_t status = at.signals ? capture_segment(&at, graph, blame) : rt_fail_no_memory();
+    if (status != RT_OK) {
+        rt_lowering_drop(lowering, first, end, *graph);
     }
     free(at.signals);
     return status;

@@ -1,214 +1,223 @@
-/* Dividing a recording into native segments and segments that the host replays. */
-#include "base/log.h"
-#include "base/settings.h"
-#include "graph/replay/lowering.h"
+/* Preparing: which sets of bindings get native graphs. It takes no turn and uses operands of its
+ * own, so replays go on meanwhile. */
+#include "graph/record/capture.h"
+#include "graph/record/recorder.h"
 #include "graph/replay/recording.h"
 #include "runtime/entry.h"
 
-enum { CULPRITS_FOUND_SINGLY = 16 };
-
 typedef struct {
-    rt_recording *recording;
-    bool strict;
-    rt_lowering lowering;
-    size_t spares_tried;
-    const rt_variant *variant;
-    rt_native *native;
+    rt_stream *stream;
+    uint32_t flags;
+    rt_arena_block *block;
+    rt_executable *spares;
 } preparation;
 
-/* The failure that was just met becomes the reason for these operations. */
-static infiniStatus_t demote(preparation *job, uint32_t first, uint32_t end,
-                             infiniStatus_t status) {
-    const char *name = job->variant->program->ops.items[first].name;
-    if (job->strict || status == INFINI_STATUS_DEVICE_LOST) {
-        return rt_fail_on(job->native->device, status, "operation \"%s\" cannot be captured: %s",
-                          name, rt_error_text());
-    }
-    const char *reason =
-        rt_holdings_store(job->native->texts, rt_error_text(), strlen(rt_error_text()) + 1);
-    if (!reason) {
-        return rt_fail_no_memory();
-    }
-    rt_log(INFINIRT_LOG_WARNING, "%u operations from \"%s\" are replayed from the host: %s",
-           end - first, name, reason);
-    for (uint32_t op = first; op < end; op++) {
-        job->native->host_reasons[op] = reason;
-    }
-    job->native->complete = false;
-    return RT_OK;
+static bool patches_natively(const preparation *job) {
+    return job->flags & INFINIRT_PREPARE_PATCH && job->stream->device->ops.part_begin;
 }
 
-static infiniStatus_t make_exec(preparation *job, void *graph, void **exec) {
-    rt_device *device = job->native->device;
-    rt_native *spares = job->recording->spares;
-    if (spares && job->spares_tried < spares->segments.count) {
-        void **spare = &spares->segments.items[job->spares_tried++].exec;
-        if (RT_CALL(device, exec_update, *spare, graph) == RT_OK) {
-            *exec = *spare;
-            *spare = NULL;
-            return RT_OK;
-        }
-    }
-    return RT_CALL(device, graph_instantiate, graph, exec);
+/* The recording is locked. */
+static bool is_ready(const preparation *job, const rt_binding_set *set, const char *temp_base) {
+    const rt_executable *native = set->native;
+    return native && native->is_complete && native->temp_base == temp_base &&
+           !native->parts == !patches_natively(job);
 }
 
-static infiniStatus_t add_native_segment(preparation *job, uint32_t first, uint32_t end,
-                                         long *blame) {
-    rt_captured captured;
-    RT_TRY(rt_lower(&job->lowering, job->variant, first, end, &captured, blame));
-    *blame = RT_BLAME_VENDOR;
-    void *exec = NULL;
-    infiniStatus_t status = make_exec(job, captured.graph, &exec);
+static infiniStatus_t build_on_entered_stream(const preparation *job, const rt_request *request,
+                                              const rt_operands *operands, rt_executable **native) {
+    rt_stream *stream = job->stream;
+    rt_build build = {
+        .operands = operands, .block = job->block, .flags = job->flags, .spares = job->spares};
+    rt_frame frame = rt_frame_on(stream);
+    frame.recording = request->recording;
+    rt_frame_push(&frame);
+    infiniStatus_t status = rt_internal_capture_begin(stream, NULL, &build.capture);
     if (status == RT_OK) {
-        RT_APPEND(job->native->segments) =
-            (rt_segment){first, end, exec, rt_retain(captured.holdings)};
+        status = rt_build_native(request, &build, native);
+        rt_internal_capture_end(build.capture);
     }
-    rt_captured_drop(job->native->device, &captured);
+    rt_frame_pop(&frame);
+    /* So that the first replay does not pay for it. A failure costs only that. */
+    for (size_t i = 0; status == RT_OK && stream->device->ops.exec_upload && !(*native)->earlier &&
+                       i < (*native)->segments.count;
+         i++) {
+        if ((*native)->segments.items[i].exec) {
+            RT_CALL(stream->device, exec_upload, (*native)->segments.items[i].exec, stream->native);
+        }
+    }
     return status;
 }
 
-/* When only the finished graph shows that something is wrong, each operation is captured alone. */
-static infiniStatus_t demote_by_trial(preparation *job, uint32_t first, uint32_t end) {
-    for (uint32_t op = first; op < end; op++) {
-        rt_captured captured;
-        long blame = 0;
-        infiniStatus_t status =
-            rt_lower(&job->lowering, job->variant, op, op + 1, &captured, &blame);
-        if (status == RT_OK) {
-            rt_captured_drop(job->native->device, &captured);
-        } else {
-            RT_TRY(demote(job, op, op + 1, status));
-        }
+/* A set that was forgotten meanwhile has nowhere to keep them. */
+static void install(const preparation *job, const rt_request *request, rt_executable *native) {
+    rt_instance *instance = request->instance;
+    rt_executable *dropped = native, *general = NULL;
+    rt_spin_lock(&request->recording->lock);
+    if (rt_instance_has_set(instance, request->set)) {
+        dropped = request->set->native;
+        request->set->native = native;
+    }
+    /* Where the recorded memory is gone, other bindings are patched from these. */
+    if (request->set == instance->plain || (!instance->plain->native && !instance->general)) {
+        general = instance->general;
+        bool stands_in = request->set != instance->plain && job->flags & INFINIRT_PREPARE_PATCH &&
+                         dropped != native;
+        instance->general = stands_in ? rt_retain(native) : NULL;
+    }
+    rt_spin_unlock(&request->recording->lock);
+    rt_release(dropped);
+    rt_release(general);
+}
+
+static infiniStatus_t prepare_one(rt_recording *recording, rt_request *request, void *context);
+
+static infiniStatus_t prepare_loops(const preparation *job, const rt_program *program,
+                                    const rt_operands *operands) {
+    for (size_t i = 0; program->depth && i < program->ops.count; i++) {
+        const rt_op *op = &program->ops.items[i];
+        preparation inner = {.stream = job->stream, .flags = job->flags};
+        RT_TRY(rt_loop_of(op) ? rt_with_loop_request(op->args, operands->pointers + op->first_use,
+                                                     prepare_one, &inner)
+                              : RT_OK);
     }
     return RT_OK;
 }
 
-/* Check mode compares operations one by one, so there each is a segment. */
-static uint32_t end_of_run(const preparation *job, uint32_t first) {
-    const char **reasons = job->native->host_reasons;
-    uint32_t end = first + 1;
-    while (!rt_settings.check && end < job->variant->program->ops.count &&
-           !reasons[end] == !reasons[first]) {
-        end++;
+static infiniStatus_t prepare_set(const preparation *job, const rt_request *request) {
+    const rt_program *program = request->instance->program;
+    char *temp_base = job->block ? job->block->base : request->temp_base;
+    rt_spin_lock(&request->recording->lock);
+    bool ready = is_ready(job, request->set, temp_base);
+    rt_spin_unlock(&request->recording->lock);
+    if (ready || !program->device->ops.capture_begin) {
+        return RT_OK;
     }
-    return end;
+    rt_operands operands = {0};
+    rt_executable *native = NULL;
+    RT_TRY(rt_operands_set(&operands, program, request->set, temp_base));
+    rt_read_values(operands.values, program, request->set, request->values);
+    infiniStatus_t status = prepare_loops(job, program, &operands);
+    if (status == RT_OK) {
+        status = RT_IN_STREAM(
+            job->stream, RT_ON_DEVICE(program->device,
+                                      build_on_entered_stream(job, request, &operands, &native)));
+    }
+    rt_operands_end(&operands);
+    if (status == RT_OK) {
+        install(job, request, native);
+    }
+    return status;
 }
 
-static void add_host_segment(rt_native *native, uint32_t first, uint32_t end) {
-    size_t count = native->segments.count;
-    if (count && !native->segments.items[count - 1].exec && !rt_settings.check) {
-        native->segments.items[count - 1].end = end;
-    } else {
-        RT_APPEND(native->segments) = (rt_segment){.first = first, .end = end};
-    }
+static void note_prepared(const preparation *job, const rt_request *request, bool replaces_flags) {
+    rt_instance *instance = request->instance;
+    rt_spin_lock(&request->recording->lock);
+    instance->was_prepared = true;
+    instance->may_patch =
+        job->flags & INFINIRT_PREPARE_PATCH || (instance->may_patch && !replaces_flags);
+    rt_spin_unlock(&request->recording->lock);
 }
 
-static infiniStatus_t make_segments(preparation *job) {
-    unsigned culprits = 0;
-    uint32_t tried_alone = 0; /* operations before this have been captured singly */
-    for (uint32_t first = 0; first < job->variant->program->ops.count;) {
-        if (!RT_RESERVE(job->native->segments, 1)) {
-            return rt_fail_no_memory();
-        }
-        uint32_t end = end_of_run(job, first);
-        long blame = 0;
-        infiniStatus_t status = RT_OK;
-        if (job->native->host_reasons[first]) {
-            add_host_segment(job->native, first, end);
-        } else {
-            status = add_native_segment(job, first, end, &blame);
-        }
-        if (status == RT_OK) {
-            first = end;
-        } else if (blame >= 0) {
-            RT_TRY(demote(job, (uint32_t)blame, (uint32_t)blame + 1, status));
-            /* Each retry surveys the rest of the run, so many culprits are found in one pass. */
-            if (++culprits > CULPRITS_FOUND_SINGLY && tried_alone < end) {
-                RT_TRY(demote_by_trial(job, (uint32_t)blame + 1, tried_alone = end));
-            }
-        } else if (blame == RT_BLAME_UNKNOWN && tried_alone < end) {
-            RT_TRY(demote_by_trial(job, first, tried_alone = end));
-        } else {
-            RT_TRY(demote(job, first, end, status));
-        }
-    }
+static infiniStatus_t begin(preparation *job, rt_recording *recording, rt_instance *instance) {
+    RT_TRY(instance->arena
+               ? rt_arena_provide(instance->arena, instance->program->temp_bytes, &job->block)
+               : RT_OK);
+    rt_spin_lock(&recording->lock);
+    job->spares = recording->spares;
+    recording->spares = NULL;
+    rt_spin_unlock(&recording->lock);
     return RT_OK;
 }
 
-static infiniStatus_t capture_variant(preparation *job, rt_variant *variant,
-                                      rt_arena_block *block) {
-    const rt_program *program = variant->program;
-    rt_native *native = rt_native_create(program->device);
-    if (!native) {
-        return rt_fail_no_memory();
+static infiniStatus_t finish(preparation *job, infiniStatus_t status) {
+    rt_release(job->spares);
+    rt_release(job->block);
+    return status;
+}
+
+static infiniStatus_t prepare_one(rt_recording *recording, rt_request *request, void *context) {
+    preparation *job = context;
+    RT_TRY(rt_recording_select(recording, request, RT_FOR_KEEPING));
+    infiniStatus_t status = begin(job, recording, request->instance);
+    status = status == RT_OK ? prepare_set(job, request) : status;
+    if (status == RT_OK) {
+        note_prepared(job, request, false);
     }
-    native->host_reasons = RT_NEW_ITEMS(const char *, program->ops.count);
-    native->texts = rt_holdings_create(program->device);
-    native->block = rt_retain(block);
-    native->complete = true;
-    for (size_t i = 0; native->host_reasons && i < program->ops.count; i++) {
-        if (!(program->ops.items[i].flags & INFINIRT_OP_CAPTURABLE)) {
-            native->host_reasons[i] = "it is not INFINIRT_OP_CAPTURABLE";
+    rt_request_end(request);
+    return finish(job, status);
+}
+
+/* Lists the live sets that should have native graphs, retained. A set over freed memory is left
+ * alone, as long as another can be replayed. Where graphs are patched, one serves every set that
+ * was not asked for by name. The recording is locked. */
+static infiniStatus_t list_sets(const preparation *job, rt_instance *instance,
+                                rt_binding_set **sets, size_t *count) {
+    for (size_t i = instance->sets.count; i--;) {
+        rt_instance_require_live(instance, instance->sets.items[i]);
+    }
+    infiniStatus_t status = rt_instance_require_live(instance, instance->plain);
+    if (status == RT_OK) {
+        sets[(*count)++] = rt_retain(instance->plain);
+    }
+    for (size_t i = 0; i < instance->sets.count; i++) {
+        rt_binding_set *set = instance->sets.items[i];
+        if (!*count || set->is_kept || set->native || !patches_natively(job)) {
+            sets[(*count)++] = rt_retain(set);
         }
     }
-    job->variant = variant;
-    job->native = native;
+    return *count ? RT_OK : status;
+}
+
+static infiniStatus_t prepare_all(rt_recording *recording, preparation *job) {
+    rt_request request = {.recording = recording};
+    size_t count = 0;
+    rt_spin_lock(&recording->lock);
+    request.instance = rt_retain(recording->instance);
+    rt_binding_set **sets = RT_NEW_ITEMS(rt_binding_set *, request.instance->sets.count);
     infiniStatus_t status =
-        native->host_reasons && native->texts ? make_segments(job) : rt_fail_no_memory();
-    rt_native *dropped = status == RT_OK ? variant->native : native;
-    variant->native = status == RT_OK ? native : variant->native;
-    if (dropped) {
-        rt_recording_retire(job->recording, &dropped->cleanup);
+        sets ? list_sets(job, request.instance, sets, &count) : rt_fail_no_memory();
+    rt_spin_unlock(&recording->lock);
+    status = status == RT_OK ? begin(job, recording, request.instance) : status;
+    for (size_t i = 0; i < count; i++) {
+        request.set = sets[i];
+        status = status == RT_OK ? prepare_set(job, &request) : status;
+        rt_release(sets[i]);
     }
-    return status;
+    if (status == RT_OK) {
+        note_prepared(job, &request, true);
+    }
+    free((void *)sets);
+    rt_release(request.instance);
+    return finish(job, status);
 }
 
-/* A variant over freed memory is left alone, as long as another can be replayed. */
-static infiniStatus_t prepare_variants(preparation *job) {
-    rt_recording *recording = job->recording;
-    const rt_program *program = rt_recording_program(recording);
-    rt_arena_block *block = program->arena ? program->arena->block : NULL;
-    bool any_live = false;
-    for (size_t i = 0; i < RT_COUNT(recording->variants) && recording->variants[i]; i++) {
-        rt_variant *variant = recording->variants[i];
-        if (rt_variant_require_live(variant) != RT_OK) {
-            continue;
-        }
-        any_live = true;
-        if (!variant->native || !variant->native->complete || variant->native->block != block) {
-            RT_TRY(rt_recording_resolve(recording, variant, block ? block->base : NULL));
-            RT_TRY(program->device->ops.capture_begin ? capture_variant(job, variant, block)
-                                                      : RT_OK);
-        }
-    }
-    return any_live ? RT_OK : rt_variant_require_live(recording->variants[0]);
-}
-
-static infiniStatus_t prepare(rt_recording *recording, uint32_t flags, infinirtStream_t handle) {
-    RT_REQUIRE_FLAGS(flags, INFINIRT_PREPARE_STRICT);
-    const rt_program *program = rt_recording_program(recording);
-    preparation job = {.recording = recording, .strict = flags & INFINIRT_PREPARE_STRICT};
-    rt_stream *stream = NULL;
-    RT_TRY(rt_stream_find(handle, &stream));
-    RT_TRY(rt_require_replayable(stream, recording->device, "infinirtRecordingPrepare"));
-    if (program->arena) {
-        RT_TRY(rt_arena_provide(program->arena, program->device, program->temp_bytes));
-    }
-    if (!program->device->ops.capture_begin) {
-        return prepare_variants(&job);
-    }
-    RT_TRY(rt_require_recordable(stream));
-    rt_lowering_begin(&job.lowering, stream, program);
-    infiniStatus_t status = prepare_variants(&job);
-    rt_lowering_end(&job.lowering);
-    if (recording->spares) {
-        rt_recording_retire(recording, &recording->spares->cleanup);
-        recording->spares = NULL;
-    }
-    return status;
+static infiniStatus_t prepare(rt_recording *recording, rt_request *request, uint32_t flags,
+                              infinirtStream_t handle) {
+    RT_REQUIRE_FLAGS(flags, INFINIRT_PREPARE_STRICT | INFINIRT_PREPARE_PATCH);
+    RT_TRY(rt_recording_require_outside(recording));
+    preparation job = {.flags = flags};
+    RT_TRY(rt_stream_find(handle, &job.stream));
+    rt_stream *stream = job.stream;
+    RT_REQUIRE(stream->device == recording->device, INFINI_STATUS_BAD_PARAM,
+               "the graph belongs to %s and the stream to %s", recording->device->name,
+               stream->device->name);
+    const rt_sink *sink = rt_stream_sink(stream);
+    RT_TRY(sink ? sink->refuse(stream, "infinirtRecordingPrepare") : RT_OK);
+    RT_TRY(stream->device->ops.capture_begin ? RT_IN_STREAM(stream, rt_require_recordable(stream))
+                                             : RT_OK);
+    return request ? prepare_one(recording, request, &job) : prepare_all(recording, &job);
 }
 
 infiniStatus_t infinirtRecordingPrepare(infinirtRecording_t recording, uint32_t flags,
                                         infinirtStream_t stream) {
-    RT_ENTRY(RT_WITH_RECORDING(recording, true, prepare(found, flags, stream)));
+    RT_ENTRY(RT_WITH_HANDLE(rt_recording, found, recording, RT_HANDLE_RECORDING,
+                            prepare(found, NULL, flags, stream)));
+}
+
+infiniStatus_t infinirtRecordingPrepareWith(infinirtRecording_t recording,
+                                            const infinirtBinding_t *bindings, size_t binding_count,
+                                            uint32_t flags, infinirtStream_t stream) {
+    rt_request request = {.bindings = bindings, .binding_count = binding_count};
+    RT_ENTRY(RT_WITH_HANDLE(rt_recording, found, recording, RT_HANDLE_RECORDING,
+                            prepare(found, &request, flags, stream)));
 }

@@ -1,73 +1,143 @@
-/* A recording: a program that can be replaced, with its variants and the order of its replays. */
+/* A recording is a program that can be replaced, and the order of its replays. */
 #ifndef RT_RECORDING_H
 #define RT_RECORDING_H
 
-#include "graph/replay/variant.h"
+#include "graph/replay/executable.h"
 
-enum { RT_BOUND_VARIANTS = 8 };
+enum { RT_SET_BUCKET_BITS = 6 };
 
-/* `mutex` guards all but `device`. */
+/* One program of a recording, with what replays of it keep. A replay that is under way retains it.
+ */
+typedef struct {
+    rt_object object;
+    rt_program *program;
+    rt_arena *arena; /* NULL if it has no temporaries */
+    rt_binding_set *plain;
+
+    /* Under the recording's lock. */
+    rt_address_index *index;
+    RT_ARRAY(rt_binding_set *) sets; /* that replays have used, or that were prepared */
+    rt_binding_set **buckets;
+    size_t next_to_age;
+    uint64_t lookups;
+    bool was_prepared, may_patch, has_warned;
+    rt_executable
+        *general; /* for sets with no native graphs of their own, where they may be patched */
+    _Atomic float *times; /* from the latest timed replay */
+
+    /* For whoever is running a replay or, on a vendor's device, submitting one. */
+    rt_operands operands;
+    rt_executable *host;
+    uint8_t *changes_shape; /* for each operation: a patch was no use, so the host calls it */
+} rt_instance;
+
+/* A replay that waits in a CPU queue. */
+typedef struct {
+    uint64_t submitted_at;
+    rt_point point;
+} rt_queued_replay;
+
 typedef struct {
     rt_object object;
     rt_device *device;
-    pthread_mutex_t mutex;
-    /* The one with no bindings, then the others, the most recently replayed first. */
-    rt_variant *variants[1 + RT_BOUND_VARIANTS];
     rt_turn turn;
-    bool fence_is_awaited; /* by a cleanup, which recording it again would keep waiting */
-    rt_native *spares;     /* executables of replaced programs, for the next prepare to update */
-    rt_cleanup *retired;   /* handed over at the next unlock */
+    rt_token running;                  /* on the CPU */
+    RT_ARRAY(rt_queued_replay) queued; /* under the turn's lock */
+    rt_executable *captured;           /* constant; NULL unless it is a vendor's captured graph */
+
+    rt_spinlock lock; /* guards the rest */
+    rt_instance *instance;
+    rt_executable *spares; /* holds executables of replaced programs, for a prepare to update */
+    uint64_t native_replays, patched_replays, host_replays, rebuilds;
 } rt_recording;
 
-/* A recording that this thread has locked, or is running. Locking it again would never return. */
-typedef struct rt_replay_frame {
-    const rt_recording *recording;
-    rt_arena *arena;
-    const struct rt_replay_frame *outer;
-} rt_replay_frame;
+/* Retains the program. A program with `has_arena` false is always given its temporaries. */
+infiniStatus_t rt_recording_create(rt_program *program, bool has_arena, rt_recording **recording);
 
-static inline rt_program *rt_recording_program(const rt_recording *recording) {
-    return recording->variants[0]->program;
+/* Ends the handle of a recording, or of a captured graph's executable. */
+infiniStatus_t rt_recording_destroy(const void *handle, rt_handle_kind kind);
+
+/* Refuses a call from one of the recording's own operations. */
+infiniStatus_t rt_recording_require_outside(const rt_recording *recording);
+
+/* One call's worth of replaying. */
+typedef struct {
+    const char *call;
+    const infinirtBinding_t *bindings;
+    size_t binding_count;
+    const uint32_t *flag; /* NULL for a single pass */
+    uint32_t max_passes;
+    bool is_timed;
+    /* The body of a recorded loop is given these by the outer replay, which has checked its memory.
+     */
+    bool is_loop_body;
+    char *temp_base;
+    void *const *values;
+
+    /* Set by rt_recording_select, and ended by rt_request_end. */
+    rt_recording *recording;
+    rt_instance *instance;
+    rt_binding_set *set;
+} rt_request;
+
+typedef enum { RT_FOR_REPLAY, RT_FOR_NESTING, RT_FOR_KEEPING } rt_selection;
+
+/* Takes the recording's present program, checks the bindings, and refuses freed memory. */
+infiniStatus_t rt_recording_select(rt_recording *recording, rt_request *request,
+                                   rt_selection purpose);
+
+static inline void rt_request_end(const rt_request *request) {
+    if (request->set != request->instance->plain) {
+        rt_release(request->set);
+    }
+    rt_release(request->instance);
 }
 
-/* Retains the program. */
-infiniStatus_t rt_recording_create(rt_program *program, rt_recording **recording);
+/* The recording is locked. A set that fails is forgotten. */
+infiniStatus_t rt_instance_require_live(rt_instance *instance, rt_binding_set *set);
+/* Whether the set is still one of the instance's, so that it may be given native graphs. */
+bool rt_instance_has_set(const rt_instance *instance, const rt_binding_set *set);
 
-/* With `and_arena`, locks the program's arena too. `frame` must outlive the unlock. */
-infiniStatus_t rt_recording_lock(rt_recording *recording, bool and_arena, rt_replay_frame *frame);
-void rt_recording_unlock(rt_recording *recording, const rt_replay_frame *frame);
+/* replay.c */
+infiniStatus_t rt_replay(rt_recording *recording, rt_request *request, rt_stream *stream);
 
-/* The status of `expression`, evaluated with the recording locked. */
-#define RT_WHILE_LOCKED(recording, and_arena, expression)                                          \
-    __extension__({                                                                                \
-        rt_replay_frame frame_;                                                                    \
-        infiniStatus_t locked_ = rt_recording_lock(recording, and_arena, &frame_);                 \
-        if (locked_ == RT_OK) {                                                                    \
-            locked_ = (expression);                                                                \
-            rt_recording_unlock(recording, &frame_);                                               \
-        }                                                                                          \
-        locked_;                                                                                   \
-    })
+/* replay_cpu.c, replay_vendor.c and nest.c. The request has been selected. */
+infiniStatus_t rt_replay_on_cpu(const rt_request *request, rt_stream *stream);
+infiniStatus_t rt_replay_on_vendor(const rt_request *request, rt_stream *stream);
+infiniStatus_t rt_launch_captured(rt_recording *recording, rt_stream *stream);
+/* For a stream that has been entered, and is not running. */
+infiniStatus_t rt_nest(const rt_request *request, rt_stream *stream);
 
-/* The same, for a user's handle, which the expression knows as `found`. */
-#define RT_WITH_RECORDING(handle, and_arena, expression)                                           \
-    RT_WITH_HANDLE(rt_recording, found, handle, RT_HANDLE_RECORDING,                               \
-                   RT_WHILE_LOCKED(found, and_arena, expression))
+/* nest.c: the arguments of the operation that stands for a recorded loop. */
+typedef struct {
+    rt_recording *body;
+    rt_address_index *index;
+    uint32_t max_passes;
+} rt_loop_args;
 
-/* Runs the cleanup once the replays submitted so far have ended. The recording is locked. */
-void rt_recording_retire(rt_recording *recording, rt_cleanup *cleanup);
+/* NULL unless the operation is a loop. */
+const rt_loop_args *rt_loop_of(const rt_op *op);
+/* Calls `fn` with the request for the loop's body, when the operation gets these pointers. */
+infiniStatus_t rt_with_loop_request(const rt_loop_args *loop, void *const *buffers,
+                                    infiniStatus_t (*fn)(rt_recording *, rt_request *, void *),
+                                    void *context);
 
-/* rt_variant_resolve, unless it has been done. The recording is locked. */
-infiniStatus_t rt_recording_resolve(rt_recording *recording, rt_variant *variant, char *temp_base);
+/* segments.c: native graphs for the request's set. */
+typedef struct {
+    struct rt_capture *capture; /* an internal one, on the stream to use */
+    const rt_operands *operands;
+    rt_arena_block *block;
+    uint32_t flags;         /* a prepare's */
+    const uint8_t *on_host; /* marks operations to leave to the host; may be NULL */
+    rt_executable *spares;  /* may be NULL */
+} rt_build;
 
-/* Refuses a stream that a replay or a prepare of something of `device` cannot use now. */
-infiniStatus_t rt_require_replayable(rt_stream *stream, const rt_device *device, const char *call);
+infiniStatus_t rt_build_native(const rt_request *request, const rt_build *build,
+                               rt_executable **native);
 
-/* The same for a capture that another library began. */
-infiniStatus_t rt_require_uncaptured(rt_stream *stream);
-
-/* The recording and its arena are locked. */
-infiniStatus_t rt_replay(rt_recording *recording, const infinirtBinding_t *bindings, size_t count,
-                         infinirtStream_t handle, const char *call);
+/* patch.c: brings `*native`, a reference or NULL, up to date with the instance's operands. It may
+ * replace it, with NULL if the host has to replay everything, and the reason is then the message.
+ */
+void rt_patch(const rt_request *request, rt_stream *stream, rt_executable **native, bool *patched);
 
 #endif

@@ -7,8 +7,8 @@
 #include "work/check.h"
 
 typedef struct {
-    const rt_variant *variant;
-    const rt_running *on;
+    const rt_run *run;
+    rt_stream *stream;
     const rt_op *ops;
     uint32_t first, end; /* the operations under test, which are also these steps */
     uint64_t *digests;   /* for each use: what the run under test left there */
@@ -20,7 +20,7 @@ typedef struct {
     char *bytes;
 } snapshot;
 
-static const rt_use *uses_of(const trial *test) { return test->variant->program->uses.items; }
+static const rt_use *uses_of(const trial *test) { return test->run->program->uses.items; }
 
 static bool is_written(const rt_use *use) {
     return use->access & INFINIRT_ACCESS_WRITE && use->size;
@@ -31,8 +31,8 @@ static infiniStatus_t copy_snapshot(const trial *test, const snapshot *saved, bo
     for (size_t i = 0; i < saved->count; i++) {
         void *declared = (void *)saved->extents[i].begin;
         size_t size = saved->extents[i].end - saved->extents[i].begin;
-        RT_TRY(restore ? rt_check_write(test->on->stream, declared, bytes, size)
-                       : rt_check_read(test->on->stream, bytes, declared, size));
+        RT_TRY(restore ? rt_check_write(test->stream, declared, bytes, size)
+                       : rt_check_read(test->stream, bytes, declared, size));
         bytes += size;
     }
     return RT_OK;
@@ -45,11 +45,13 @@ static infiniStatus_t take_snapshot(const trial *test, snapshot *saved) {
         return rt_fail_no_memory();
     }
     for (size_t i = first; i < end; i++) {
-        uintptr_t begin = (uintptr_t)test->variant->pointers[i];
+        uintptr_t begin = (uintptr_t)test->run->pointers[i];
         if (is_written(&uses_of(test)[i])) {
-            saved->extents[saved->count++] = (rt_extent){begin, begin + uses_of(test)[i].size};
+            saved->extents[saved->count++] =
+                (rt_extent){begin, begin + uses_of(test)[i].size, true};
         }
     }
+    rt_extents_sort(saved->extents, saved->count);
     saved->count = rt_extents_merge(saved->extents, saved->count);
     size_t size = 1;
     for (size_t i = 0; i < saved->count; i++) {
@@ -61,22 +63,22 @@ static infiniStatus_t take_snapshot(const trial *test, snapshot *saved) {
 
 static infiniStatus_t digest_use(const trial *test, size_t use, uint64_t *digest) {
     *digest = 0;
-    return is_written(&uses_of(test)[use])
-               ? rt_check_digest(test->on->stream, test->variant->pointers[use],
-                                 uses_of(test)[use].size, digest)
-               : RT_OK;
+    return is_written(&uses_of(test)[use]) ? rt_check_digest(test->stream, test->run->pointers[use],
+                                                             uses_of(test)[use].size, digest)
+                                           : RT_OK;
 }
 
 /* In check mode each operation is a segment of its own. */
 static void *exec_of(const trial *test, uint32_t op) {
-    return test->variant->native ? test->variant->native->segments.items[op].exec : NULL;
+    const rt_executable *executable = test->run->executable;
+    return executable && executable->host_reasons ? executable->segments.items[op].exec : NULL;
 }
 
 static infiniStatus_t run_as_promised(const trial *test, uint32_t index) {
-    rt_stream *stream = test->on->stream;
+    rt_stream *stream = test->stream;
     void *exec = exec_of(test, index);
     RT_TRY(exec ? RT_CALL(stream->device, exec_launch, exec, stream->native)
-                : rt_variant_call(test->variant, index, test->on));
+                : rt_run_op(test->run, index));
     const rt_op *op = &test->ops[index];
     for (size_t use = op->first_use; use < op->first_use + op->use_count; use++) {
         RT_TRY(digest_use(test, use, &test->digests[use]));
@@ -86,7 +88,7 @@ static infiniStatus_t run_as_promised(const trial *test, uint32_t index) {
 
 static infiniStatus_t run_steps(const trial *test, uint32_t first, uint32_t end) {
     for (uint32_t i = RT_MAX(first, test->first); i < RT_MIN(end, test->end); i++) {
-        RT_TRY(run_as_promised(test, test->variant->program->steps[i].op));
+        RT_TRY(run_as_promised(test, test->run->program->steps[i].op));
     }
     return RT_OK;
 }
@@ -115,7 +117,7 @@ static infiniStatus_t run_out_of_order(const trial *test, rt_stage **stage) {
         stage_trial at = {test, *stage};
         uint32_t end = (*stage)->bounds[(*stage)->branch_count];
         if (end > test->first) {
-            RT_TRY(rt_is_cpu(test->on->stream->device)
+            RT_TRY(test->stream->kind != RT_STREAM_VENDOR
                        ? rt_run_branches(*stage, run_branches_backwards, &at)
                        : run_branches_backwards(&at, 0, end));
         }
@@ -127,6 +129,9 @@ static infiniStatus_t run_out_of_order(const trial *test, rt_stage **stage) {
 
 static infiniStatus_t run_plainly(const trial *test, uint32_t index) {
     const rt_op *op = &test->ops[index];
+    if (op->flags & RT_OP_BUILT_IN) {
+        return rt_run_op(test->run, index);
+    }
     infinirtBuffer_t *buffers = RT_NEW_ITEMS(infinirtBuffer_t, op->use_count);
     if (!buffers) {
         return rt_fail_no_memory();
@@ -135,10 +140,8 @@ static infiniStatus_t run_plainly(const trial *test, uint32_t index) {
         const rt_use *use = &uses_of(test)[op->first_use + i];
         buffers[i] = (infinirtBuffer_t){NULL, use->size, use->access};
     }
-    infinirtOp_t descriptor = rt_op_descriptor(op);
-    infiniStatus_t status =
-        rt_op_call_checked(&descriptor, buffers, op->use_count,
-                           test->variant->pointers + op->first_use, op->args, test->on);
+    infiniStatus_t status = rt_op_call_checked(op->name, op->run, buffers, op->use_count,
+                                               test->run->pointers + op->first_use, op->args);
     free(buffers);
     return status;
 }
@@ -179,17 +182,22 @@ static bool next_region(trial *test) {
     bool declares = true;
     test->end = test->first;
     do {
-        relies |= ops[test->end].lane != 0 || exec_of(test, test->end);
+        relies |= test->run->program->plan->nodes[test->end].lane != 0 || exec_of(test, test->end);
         declares &= ops[test->end].use_count > 0;
+        /* Undoing a 2D copy would also undo whatever other streams write between its rows. */
+        for (uint32_t i = 0; i < ops[test->end].use_count; i++) {
+            const rt_use *use = &uses_of(test)[ops[test->end].first_use + i];
+            declares &= !(use->has_gaps && is_written(use));
+        }
         test->end++;
-    } while (test->end < test->variant->program->ops.count &&
+    } while (test->end < test->run->program->ops.count &&
              ops[test->first].flags & ops[test->end].flags & INFINIRT_OP_CONCURRENT);
     return relies && declares;
 }
 
 static infiniStatus_t run_regions(trial *test, size_t *finding) {
-    rt_stage *stage = test->variant->program->stages;
-    for (; test->first < test->variant->program->ops.count; test->first = test->end) {
+    rt_stage *stage = test->run->program->plan->stages;
+    for (; test->first < test->run->program->ops.count; test->first = test->end) {
         if (next_region(test)) {
             RT_TRY(run_twice(test, &stage, finding));
             continue;
@@ -201,17 +209,21 @@ static infiniStatus_t run_regions(trial *test, size_t *finding) {
     return RT_OK;
 }
 
-infiniStatus_t rt_run_checked(const rt_variant *variant, const rt_running *on) {
-    const rt_program *program = variant->program;
-    trial test = {variant, on, program->ops.items,
-                  0,       0,  RT_NEW_ITEMS(uint64_t, program->uses.count)};
+infiniStatus_t rt_run_checked(const rt_run *run) {
+    const rt_program *program = run->program;
+    trial test = {run,
+                  rt_thread.frame->stream,
+                  program->ops.items,
+                  0,
+                  0,
+                  RT_NEW_ITEMS(uint64_t, program->uses.count)};
     size_t finding = 0;
     infiniStatus_t status = test.digests ? run_regions(&test, &finding) : rt_fail_no_memory();
     free(test.digests);
     if (status != RT_OK || !finding) {
         return status;
     }
-    const rt_op *op = rt_program_user(program, finding - 1);
+    const rt_op *op = &program->ops.items[rt_program_user(program, finding - 1)];
     return rt_fail(INFINI_STATUS_CHECK_FAILED,
                    "operation \"%s\", buffer %zu: a prepared or parallel replay writes other bytes "
                    "than a plain run does, so a CAPTURABLE or CONCURRENT promise is false",

@@ -1,79 +1,59 @@
-/* The public calls of stream capture, and its graphs and executables. On the CPU an executable is a
- * recording. */
+/* The public calls of stream capture. An executable is a recording: of the captured program on the
+ * CPU, and of one native segment on a vendor's device. */
 #include <stdio.h>
 
 #include "graph/record/capture.h"
+#include "graph/record/recorder.h"
 #include "graph/replay/recording.h"
 #include "runtime/entry.h"
-#include "work/wait.h"
 
 typedef struct {
     rt_object object;
-    rt_device *device;
-    rt_captured captured;
-    rt_cleanup cleanup;
+    rt_program *program;
+    void *native;
 } stream_graph;
 
-/* Launching costs no more than the vendor's call as long as it stays on one stream of ours, `home`,
- * which can be asked later whether the launches have ended. Other launches leave a fence. */
-typedef struct {
-    rt_object object;
-    rt_device *device;
-    rt_recording *recording;
-    void *native;
-    rt_holdings *holdings;
-    _Atomic uint64_t live_at; /* rt_free_epoch, plus one, when nothing it uses had been freed */
-    _Atomic(rt_stream *) home;
-    pthread_mutex_t mutex; /* guards `fence` */
-    rt_event *fence;
-    rt_cleanup cleanup;
-} stream_exec;
-
-static infiniStatus_t begin_capture(infinirtStream_t handle, infinirtStreamCaptureMode_t mode) {
+static infiniStatus_t begin_capture(rt_stream *stream, infinirtStreamCaptureMode_t mode) {
     RT_REQUIRE((unsigned)mode <= INFINIRT_STREAM_CAPTURE_MODE_RELAXED, INFINI_STATUS_BAD_PARAM,
                "unknown capture mode %d", (int)mode);
-    rt_stream *stream = NULL;
-    RT_TRY(rt_stream_find(handle, &stream));
     rt_device *device = stream->device;
-    if (rt_stream_is_plain(stream)) {
+    if (stream->kind == RT_STREAM_INLINE) {
         return rt_fail_on(
             device, INFINI_STATUS_NOT_IMPLEMENTED,
             "a plain CPU stream cannot be captured, because operators that compute in "
             "place would be missed; create it with INFINIRT_STREAM_NON_BLOCKING, or "
             "use the bridge (infinirtRecordBegin)");
     }
-    if (!rt_is_cpu(device) && !device->ops.capture_begin) {
+    if (stream->kind == RT_STREAM_VENDOR && !device->ops.capture_begin) {
         return rt_fail_on(
             device, INFINI_STATUS_NOT_IMPLEMENTED,
             "this device has no stream capture; use the bridge (infinirtRecordBegin)");
     }
     RT_TRY(rt_require_recordable(stream));
-    rt_capture *capture = NULL;
-    RT_TRY(rt_capture_begin(stream, mode, false, &capture));
-    rt_release(capture);
-    return RT_OK;
+    return rt_capture_begin(stream, mode);
+}
+
+static infiniStatus_t begin_on(infinirtStream_t handle, infinirtStreamCaptureMode_t mode) {
+    return RT_WITH_STREAM(handle, begin_capture(stream, mode));
 }
 
 infiniStatus_t infinirtStreamBeginCapture(infinirtStream_t stream,
                                           infinirtStreamCaptureMode_t mode) {
-    RT_ENTRY(begin_capture(stream, mode));
-}
-
-static void free_graph(rt_cleanup *cleanup) {
-    stream_graph *graph = RT_CONTAINER(cleanup, stream_graph, cleanup);
-    rt_captured_drop(graph->device, &graph->captured);
-    free(graph);
+    RT_ENTRY(begin_on(stream, mode));
 }
 
 static void destroy_graph(rt_object *object) {
     stream_graph *graph = (stream_graph *)object;
-    graph->cleanup.run = free_graph;
-    rt_cleanup_after_fence(graph->device, NULL, &graph->cleanup);
+    if (graph->native) {
+        RT_CALL(graph->program->device, graph_destroy, graph->native);
+    }
+    rt_release(graph->program);
+    free(graph);
 }
 
 static infiniStatus_t end_into_graph(rt_capture *capture, const rt_stream *stream,
                                      infinirtGraph_t *handle) {
-    RT_REQUIRE(capture->origin == stream && !capture->brief, INFINI_STATUS_INVALID_STATE,
+    RT_REQUIRE(capture->origin == stream && !capture->internal, INFINI_STATUS_INVALID_STATE,
                "the capture was not begun on this stream by infinirtStreamBeginCapture");
     RT_REQUIRE(capture->mode == INFINIRT_STREAM_CAPTURE_MODE_RELAXED ||
                    pthread_equal(capture->thread, pthread_self()),
@@ -81,32 +61,31 @@ static infiniStatus_t end_into_graph(rt_capture *capture, const rt_stream *strea
                "only a relaxed capture may be ended on another thread");
     stream_graph *graph = handle ? calloc(1, sizeof *graph) : NULL;
     if (!graph) {
-        rt_capture_end(capture, NULL);
+        rt_capture_end(capture, NULL, NULL);
         return handle ? rt_fail_no_memory()
                       : rt_fail(INFINI_STATUS_NULL_POINTER, "`graph` is NULL");
     }
     *handle = NULL;
-    infiniStatus_t status = rt_capture_end(capture, &graph->captured);
+    infiniStatus_t status = rt_capture_end(capture, &graph->program, &graph->native);
     if (status != RT_OK) {
         free(graph);
         return status;
     }
     rt_object_init(&graph->object, destroy_graph);
-    graph->device = capture->device;
     return rt_handle_publish(graph, RT_HANDLE_GRAPH, handle);
 }
 
 static infiniStatus_t end_capture(infinirtStream_t handle, infinirtGraph_t *graph) {
     rt_stream *stream = NULL;
     RT_TRY(rt_stream_find(handle, &stream));
-    rt_port *port = atomic_load(&stream->port);
-    rt_capture *capture = port ? rt_capture_of(port) : NULL;
+    rt_capture *capture = rt_capture_of(stream);
     if (!capture) {
         return rt_fail_on(stream->device, INFINI_STATUS_INVALID_STATE,
                           "the stream is not in a capture that this library began");
     }
     infiniStatus_t status = end_into_graph(capture, stream, graph);
     rt_release(capture);
+    rt_deferred_poll(stream->device, RT_USER_RELEASE);
     return status;
 }
 
@@ -118,7 +97,18 @@ static infiniStatus_t get_capture_status(infinirtStream_t handle, infinirtCaptur
     RT_REQUIRE_POINTER(status);
     rt_stream *stream = NULL;
     RT_TRY(rt_stream_find(handle, &stream));
-    return rt_stream_capture_status(stream, status);
+    const rt_sink *sink = rt_stream_sink(stream);
+    rt_capture *capture = rt_capture_of(stream);
+    *status = !capture ? (sink && sink->mode == RT_RECORDING ? INFINIRT_CAPTURE_RECORDING
+                                                             : INFINIRT_CAPTURE_NONE)
+              : rt_capture_is_broken(capture) ? INFINIRT_CAPTURE_INVALIDATED
+                                              : INFINIRT_CAPTURE_ACTIVE;
+    rt_release(capture);
+    bool vendor_knows_better =
+        *status == INFINIRT_CAPTURE_NONE || *status == INFINIRT_CAPTURE_ACTIVE;
+    return vendor_knows_better && stream->native && stream->device->ops.capture_status
+               ? RT_CALL(stream->device, capture_status, stream->native, status)
+               : RT_OK;
 }
 
 infiniStatus_t infinirtStreamGetCaptureStatus(infinirtStream_t stream,
@@ -126,59 +116,38 @@ infiniStatus_t infinirtStreamGetCaptureStatus(infinirtStream_t stream,
     RT_ENTRY(get_capture_status(stream, status));
 }
 
-infiniStatus_t infinirtGraphDestroy(infinirtGraph_t graph) {
-    RT_ENTRY(rt_handle_destroy(graph, RT_HANDLE_GRAPH));
+static infiniStatus_t destroy_by_handle(infinirtGraph_t handle) {
+    stream_graph *graph = rt_handle_close(handle, RT_HANDLE_GRAPH);
+    if (!graph) {
+        return rt_handle_fail(handle, RT_HANDLE_GRAPH);
+    }
+    rt_device *device = graph->program->device;
+    rt_release(graph);
+    rt_deferred_poll(device, RT_USER_RELEASE);
+    return RT_OK;
 }
 
-/* Runs once for the fence, and again for the home stream. */
-static void free_exec(rt_cleanup *cleanup) {
-    stream_exec *exec = RT_CONTAINER(cleanup, stream_exec, cleanup);
-    rt_stream *home = atomic_exchange(&exec->home, NULL);
-    if (home) { /* which may be another thread's by now, and about to capture */
-        rt_event *fence = NULL;
-        if (rt_fence_create(home->device, &fence) == RT_OK &&
-            rt_fence_unless_capturing(fence, home)) {
-            rt_cleanup_after_fence(home->device, fence, cleanup);
-        } else {
-            rt_cleanup_later(home->device, cleanup);
-        }
-        rt_release(fence);
-        return;
-    }
-    if (exec->native) {
-        RT_CALL(exec->device, exec_destroy, exec->native);
-    }
-    rt_release(exec->recording);
-    rt_release(exec->holdings);
-    rt_release(exec->fence);
-    pthread_mutex_destroy(&exec->mutex);
-    free(exec);
-}
+infiniStatus_t infinirtGraphDestroy(infinirtGraph_t graph) { RT_ENTRY(destroy_by_handle(graph)); }
 
-static void destroy_exec(rt_object *object) {
-    stream_exec *exec = (stream_exec *)object;
-    exec->cleanup.run = free_exec;
-    rt_cleanup_after_fence(exec->device, exec->fence, &exec->cleanup);
+static infiniStatus_t add_native_segment(rt_recording *recording, const stream_graph *graph) {
+    void *exec = NULL;
+    if (!(recording->captured = rt_executable_create(recording->device, graph->program, NULL))) {
+        return rt_fail_no_memory();
+    }
+    RT_TRY(RT_CALL(recording->device, graph_instantiate, graph->native, &exec));
+    rt_executable_add(recording->captured, (rt_segment){.exec = exec});
+    return RT_OK;
 }
 
 static infiniStatus_t make_exec(infinirtGraphExec_t *handle, const stream_graph *graph) {
-    stream_exec *exec = calloc(1, sizeof *exec);
-    if (!exec) {
-        return rt_fail_no_memory();
-    }
-    infiniStatus_t status =
-        graph->captured.program
-            ? rt_recording_create(graph->captured.program, &exec->recording)
-            : RT_CALL(graph->device, graph_instantiate, graph->captured.graph, &exec->native);
+    rt_recording *recording = NULL;
+    RT_TRY(rt_recording_create(graph->program, true, &recording));
+    infiniStatus_t status = graph->program->plan ? RT_OK : add_native_segment(recording, graph);
     if (status != RT_OK) {
-        free(exec);
+        rt_release(recording);
         return status;
     }
-    rt_object_init(&exec->object, destroy_exec);
-    exec->device = graph->device;
-    exec->holdings = rt_retain(graph->captured.holdings);
-    pthread_mutex_init(&exec->mutex, NULL);
-    return rt_handle_publish(exec, RT_HANDLE_EXEC, handle);
+    return rt_handle_publish(recording, RT_HANDLE_EXEC, handle);
 }
 
 static infiniStatus_t instantiate(infinirtGraphExec_t *exec, infinirtGraph_t graph,
@@ -201,53 +170,24 @@ infiniStatus_t infinirtGraphInstantiate(infinirtGraphExec_t *exec, infinirtGraph
     RT_ENTRY(instantiate(exec, graph, node, log, log_size));
 }
 
-static infiniStatus_t require_live(stream_exec *exec) {
-    uint64_t epoch = atomic_load_explicit(&rt_free_epoch, memory_order_acquire) + 1;
-    if (RT_UNLIKELY(epoch != atomic_load_explicit(&exec->live_at, memory_order_relaxed))) {
-        const rt_watch *stale = rt_holdings_first_stale(exec->holdings);
-        if (stale) {
-            return rt_fail_on(
-                exec->device, INFINI_STATUS_STALE_MEMORY,
-                "operation \"%s\" uses memory that has been freed since it was captured",
-                stale->first_user);
-        }
-        atomic_store_explicit(&exec->live_at, epoch, memory_order_relaxed);
-    }
-    return RT_OK;
-}
-
-/* Each launch waits for the one before, so that the one fence stands for them all. */
-static infiniStatus_t launch_with_fence(stream_exec *exec, rt_stream *stream) {
-    RT_TRY(rt_require_uncaptured(stream));
-    RT_TRY(exec->fence ? rt_event_wait(exec->fence, stream)
-                       : rt_fence_create(exec->device, &exec->fence));
-    RT_TRY(RT_CALL(exec->device, exec_launch, exec->native, stream->native));
-    return rt_event_record(exec->fence, stream) == RT_OK ? RT_OK : rt_stream_drain(stream);
-}
-
-static infiniStatus_t launch(stream_exec *exec, infinirtStream_t handle, const char *call) {
-    if (exec->recording) {
-        return RT_WHILE_LOCKED(exec->recording, false,
-                               rt_replay(exec->recording, NULL, 0, handle, call));
-    }
+static infiniStatus_t launch(rt_recording *recording, infinirtStream_t handle, const char *call) {
     rt_stream *stream = NULL;
     RT_TRY(rt_stream_find(handle, &stream));
-    RT_TRY(rt_require_replayable(stream, exec->device, call));
-    RT_TRY(require_live(exec));
-    rt_stream *home = atomic_load_explicit(&exec->home, memory_order_relaxed);
-    if (home == stream ||
-        (!home && !stream->foreign && atomic_compare_exchange_strong(&exec->home, &home, stream))) {
-        return RT_CALL(exec->device, exec_launch, exec->native, stream->native);
+    if (!recording->captured || stream->device != recording->device) {
+        return rt_replay(recording, &(rt_request){.call = call}, stream);
     }
-    pthread_mutex_lock(&exec->mutex);
-    infiniStatus_t status = launch_with_fence(exec, stream);
-    pthread_mutex_unlock(&exec->mutex);
-    return status;
+    const rt_sink *sink = rt_stream_sink(stream);
+    RT_TRY(sink ? sink->refuse(stream, call) : RT_OK);
+    rt_spin_lock(&recording->lock);
+    infiniStatus_t status =
+        rt_instance_require_live(recording->instance, recording->instance->plain);
+    rt_spin_unlock(&recording->lock);
+    return status == RT_OK ? rt_launch_captured(recording, stream) : status;
 }
 
 infiniStatus_t infinirtGraphLaunch(infinirtGraphExec_t exec, infinirtStream_t stream) {
     RT_ENTRY(
-        RT_WITH_HANDLE(stream_exec, found, exec, RT_HANDLE_EXEC, launch(found, stream, __func__)));
+        RT_WITH_HANDLE(rt_recording, found, exec, RT_HANDLE_EXEC, launch(found, stream, __func__)));
 }
 
 infiniStatus_t infinirtGraphLuanch(infinirtGraphExec_t exec, infinirtStream_t stream) {
@@ -255,5 +195,5 @@ infiniStatus_t infinirtGraphLuanch(infinirtGraphExec_t exec, infinirtStream_t st
 }
 
 infiniStatus_t infinirtGraphExecDestroy(infinirtGraphExec_t exec) {
-    RT_ENTRY(rt_handle_destroy(exec, RT_HANDLE_EXEC));
+    RT_ENTRY(rt_recording_destroy(exec, RT_HANDLE_EXEC));
 }

@@ -1,32 +1,18 @@
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "memory/pool/device_pool.h"
 
-enum { SPINS_BEFORE_YIELD = 200, CACHE_LINE = 64 };
-
-void rt_cache_lock(rt_stream_cache *cache) {
-    for (unsigned spins = 0;
-         atomic_load_explicit(&cache->locked, memory_order_relaxed) || !rt_cache_try_lock(cache);
-         spins++) {
-        if (spins > SPINS_BEFORE_YIELD) {
-            sched_yield();
-        }
-    }
-}
+enum { CACHE_LINE = 64 };
 
 /* The pool is locked. */
-static rt_stream_cache *create(rt_pool *pool, rt_stream *stream, uint64_t done) {
+static rt_stream_cache *create(rt_pool *pool, rt_timeline *timeline) {
     rt_stream_cache *cache = aligned_alloc(CACHE_LINE, rt_align_up(sizeof *cache, CACHE_LINE));
     if (cache) {
         memset(cache, 0, sizeof *cache);
-        pthread_mutex_init(&cache->fence_lock, NULL);
-        atomic_init(&cache->done, done);
-        cache->epoch = &pool->epoch;
-        cache->stream = stream;
+        cache->timeline = timeline;
+        cache->padding = pool->heap.device->ops.block_padding;
         cache->next = pool->caches;
-        cache->index = cache->next ? cache->next->index + 1 : 1;
         pool->caches = cache;
     }
     return cache;
@@ -47,7 +33,7 @@ static rt_stream_cache *adopt_thread_cache(rt_pool *pool) {
     while (cache && !cache->unowned) {
         cache = cache->next;
     }
-    cache = cache ? cache : create(pool, NULL, UINT64_MAX);
+    cache = cache ? cache : create(pool, &rt_inner_stream.timeline);
     if (cache) {
         /* If its thread's end would go unseen it stays on offer, and is safely shared. */
         cache->unowned = !has_thread_key || pthread_setspecific(thread_key, cache) != 0;
@@ -56,7 +42,7 @@ static rt_stream_cache *adopt_thread_cache(rt_pool *pool) {
 }
 
 infiniStatus_t rt_cache_of(rt_pool *pool, rt_stream *stream, rt_stream_cache **cache) {
-    bool plain = rt_stream_is_plain(stream);
+    bool plain = stream->kind == RT_STREAM_INLINE;
     *cache = plain ? rt_thread.pool_cache : stream->cache;
     if (*cache) {
         return RT_OK;
@@ -66,7 +52,7 @@ infiniStatus_t rt_cache_of(rt_pool *pool, rt_stream *stream, rt_stream_cache **c
         *cache = adopt_thread_cache(pool);
         rt_thread.pool_cache = *cache;
     } else if (!(*cache = stream->cache)) {
-        stream->cache = *cache = create(pool, stream, 0);
+        stream->cache = *cache = create(pool, &stream->timeline);
     }
     pthread_mutex_unlock(&pool->lock);
     return *cache ? RT_OK : rt_fail_no_memory();
@@ -74,7 +60,8 @@ infiniStatus_t rt_cache_of(rt_pool *pool, rt_stream *stream, rt_stream_cache **c
 
 infiniStatus_t rt_cache_of_orphans(rt_pool *pool, rt_stream_cache **cache) {
     pthread_mutex_lock(&pool->lock);
-    *cache = pool->orphans = pool->orphans ? pool->orphans : create(pool, NULL, 0);
+    *cache = pool->orphans =
+        pool->orphans ? pool->orphans : create(pool, &pool->heap.device->timeline);
     pthread_mutex_unlock(&pool->lock);
     return *cache ? RT_OK : rt_fail_no_memory();
 }
@@ -82,11 +69,11 @@ infiniStatus_t rt_cache_of_orphans(rt_pool *pool, rt_stream_cache **cache) {
 void rt_cache_recall(rt_allocation *block, uint64_t state) {
     rt_stream_cache *cache = block->cache;
     if (cache) {
-        rt_cache_lock(cache);
-        if (rt_record_state(block) == state) {
+        rt_spin_lock(&cache->locked);
+        if (rt_allocation_state(block) == state) {
             atomic_store_explicit(&block->cache, NULL, memory_order_relaxed);
         }
-        rt_cache_unlock(cache);
+        rt_spin_unlock(&cache->locked);
     }
 }
 
@@ -97,13 +84,17 @@ static void count_locked(rt_pool *pool, rt_stream_cache *cache) {
 }
 
 void rt_cache_count(rt_pool *pool, rt_stream_cache *cache) {
-    rt_cache_lock(cache);
+    rt_spin_lock(&cache->locked);
     count_locked(pool, cache);
-    rt_cache_unlock(cache);
+    rt_spin_unlock(&cache->locked);
 }
 
 void rt_cache_put(rt_pool *pool, rt_stream_cache *cache, rt_allocation *block, uint64_t ticket) {
-    if (ticket <= rt_cache_done(pool, cache)) {
+    if (RT_UNLIKELY(block->lent_to_graph)) {
+        block->freed_on = cache;
+        block->ticket = ticket;
+        pool->held_bytes += rt_allocation_extent(block);
+    } else if (ticket <= rt_timeline_reached(cache->timeline)) {
         rt_heap_put(block, &pool->heap.idle, 0);
     } else {
         rt_heap_put(block, &cache->pending, ticket);
@@ -127,7 +118,7 @@ static rt_allocation *take_parked(rt_stream_cache *cache, size_t doubling, rt_al
 static void flush_from(rt_pool *pool, rt_stream_cache *cache, size_t least_size) {
     size_t extent = 0;
     rt_allocation *blocks = NULL;
-    rt_cache_lock(cache);
+    rt_spin_lock(&cache->locked);
     count_locked(pool, cache);
     for (size_t doubling = rt_size_class(least_size, &extent) / 8;
          doubling < RT_COUNT(cache->has_parked); doubling++) {
@@ -135,7 +126,7 @@ static void flush_from(rt_pool *pool, rt_stream_cache *cache, size_t least_size)
             blocks = take_parked(cache, doubling, blocks);
         }
     }
-    rt_cache_unlock(cache);
+    rt_spin_unlock(&cache->locked);
     while (blocks) {
         rt_allocation *block = blocks;
         blocks = block->next;
@@ -150,7 +141,7 @@ void rt_cache_flush_large(rt_pool *pool, rt_stream_cache *cache) {
 }
 
 void rt_cache_settle(rt_pool *pool, rt_stream_cache *cache) {
-    uint64_t done = rt_cache_done(pool, cache);
+    uint64_t done = rt_timeline_reached(cache->timeline);
     if (done != cache->settled) {
         cache->settled = done;
         rt_heap_settle(&pool->heap, &cache->pending, done);

@@ -3,13 +3,10 @@
  * A block that is freed on the stream that allocated it is parked here, and handed out again under
  * this cache's own lock. Parked blocks go back to the heap when it has no room.
  *
- * A free records no event. It takes a ticket, the pool's epoch, and whatever waits for the stream
- * first takes a mark, which ends the epoch. Once the wait is over, blocks with tickets up to the
- * mark are idle. */
+ * A free records no event. Its ticket is the number of a point on the stream's timeline, and the
+ * block is idle once that point is reached. */
 #ifndef RT_CACHE_H
 #define RT_CACHE_H
-
-#include <pthread.h>
 
 #include "memory/pool/heap.h"
 
@@ -19,47 +16,25 @@ enum { RT_RECENT_BITS = 9, RT_MISSED_BITS = 8, RT_BIN_SEARCH_DEPTH = 8 };
 
 typedef struct rt_stream_cache {
     /* Under `locked`. */
-    atomic_bool locked;
+    rt_spinlock locked;
     ptrdiff_t live_change, peak_change; /* since the pool last counted them */
-    _Atomic uint64_t latest;            /* the newest ticket; may be read with no lock */
-    const _Atomic uint64_t *epoch;
+    rt_timeline *timeline;
+    size_t padding;                    /* that the device needs after each block */
     bool has_parked[RT_BIN_COUNT / 8]; /* for each doubling */
     rt_allocation *parked[RT_BIN_COUNT];
     _Atomic(rt_allocation *) recent[1 << RT_RECENT_BITS]; /* guesses, by address */
-    rt_grant followed[RT_MAX_GRANTS - 1];                 /* other streams that it has waited for */
-    size_t next_followed;
 
     /* Under the pool's lock. */
     rt_free_set pending;
     uint64_t settled;
     size_t missed[1 << RT_MISSED_BITS]; /* large sizes that were not parked, by hash */
     unsigned repeats;                   /* how long those have kept coming back */
+    rt_allocation *graph_temps;         /* freed on the stream during this capture: */
+    uint64_t graph_temps_capture;
 
-    /* Under `fence_lock`, which is taken with no other lock held. */
-    pthread_mutex_t fence_lock;
-    rt_event *fence;
-    uint64_t fence_ticket; /* what its record covers; 0 if it is not awaited */
-
-    _Atomic(rt_event *) before_capture; /* see wait.h */
-
-    _Atomic uint64_t done; /* tickets up to this are idle */
-    rt_stream *stream;     /* NULL for a thread's, and for the pool's orphans */
-    atomic_bool unowned;   /* its thread has ended */
-    uint32_t index;
+    atomic_bool unowned; /* its thread has ended */
     struct rt_stream_cache *next;
 } rt_stream_cache;
-
-#define RT_ALWAYS_INLINE __attribute__((always_inline)) static inline
-
-static inline bool rt_cache_try_lock(rt_stream_cache *cache) {
-    return RT_LIKELY(!atomic_exchange_explicit(&cache->locked, true, memory_order_acquire));
-}
-
-void rt_cache_lock(rt_stream_cache *cache);
-
-static inline void rt_cache_unlock(rt_stream_cache *cache) {
-    atomic_store_explicit(&cache->locked, false, memory_order_release);
-}
 
 /* The size's class, and the bytes that a block for it has. Small blocks are rounded up to their
  * class so that more requests share them. `size` is from 1 to 2^RT_LARGEST_SIZE_BITS. */
@@ -75,61 +50,54 @@ static inline _Atomic(rt_allocation *) *rt_cache_guess(rt_stream_cache *cache, u
     return &cache->recent[rt_hash(base, RT_RECENT_BITS)];
 }
 
-/* The cache is locked. */
-static inline uint64_t rt_cache_ticket(rt_stream_cache *cache) {
-    uint64_t ticket = atomic_load_explicit(cache->epoch, memory_order_acquire);
-    atomic_store_explicit(&cache->latest, ticket, memory_order_relaxed);
-    return ticket;
-}
-
 /* Hands out a parked block of this size. It gives up if another thread has the lock. */
 RT_ALWAYS_INLINE bool rt_cache_unpark(rt_stream_cache *cache, size_t size, void **ptr) {
     size_t extent = 0;
-    rt_allocation **link = &cache->parked[rt_size_class(size, &extent)];
-    if (!rt_cache_try_lock(cache)) {
+    rt_allocation **link = &cache->parked[rt_size_class(size + cache->padding, &extent)];
+    if (RT_UNLIKELY(!rt_spin_try_lock(&cache->locked))) {
         return false;
     }
     rt_allocation *block = *link;
-    for (int depth = 1; RT_UNLIKELY(!block || rt_record_extent(block) != extent); depth++) {
+    for (int depth = 1; RT_UNLIKELY(!block || rt_allocation_extent(block) != extent); depth++) {
         if (!block || depth == RT_BIN_SEARCH_DEPTH) {
-            rt_cache_unlock(cache);
+            rt_spin_unlock(&cache->locked);
             return false;
         }
         link = &block->next;
         block = *link;
     }
     *link = block->next;
-    rt_record_begin(block, size, RT_ALLOCATION_DEVICE, RT_FROM_POOL);
+    rt_allocation_begin(block, size, RT_ALLOCATION_DEVICE, RT_FROM_POOL);
     cache->live_change += (ptrdiff_t)extent;
     cache->peak_change = RT_MAX(cache->peak_change, cache->live_change);
-    uintptr_t base = rt_record_base(block);
+    uintptr_t base = rt_allocation_base(block);
     atomic_store_explicit(rt_cache_guess(cache, base), block, memory_order_release);
-    rt_cache_unlock(cache);
+    rt_spin_unlock(&cache->locked);
     *ptr = (void *)base;
     return true;
 }
 
 /* Frees `block` if it is this cache's live block at `ptr`. It gives up likewise. */
 RT_ALWAYS_INLINE bool rt_cache_park(rt_stream_cache *cache, rt_allocation *block, const void *ptr) {
-    if (!rt_cache_try_lock(cache)) {
+    if (RT_UNLIKELY(!rt_spin_try_lock(&cache->locked))) {
         return false;
     }
     bool own = atomic_load_explicit(&block->cache, memory_order_relaxed) == cache;
-    uint64_t state = rt_record_state(block);
-    bool parks = own && rt_record_base(block) == (uintptr_t)ptr &&
+    uint64_t state = rt_allocation_state(block);
+    bool parks = own && rt_allocation_base(block) == (uintptr_t)ptr &&
                  (uint8_t)state == (RT_ALLOCATION_DEVICE | RT_FROM_POOL);
     if (RT_LIKELY(parks)) {
         atomic_store_explicit(&block->state,
                               rt_state_next(state, RT_ALLOCATION_FREED | RT_FROM_POOL),
                               memory_order_release);
-        rt_record_tell_watchers(block);
-        block->ticket = rt_cache_ticket(cache);
+        rt_allocation_tell_watchers(block);
+        block->ticket = rt_timeline_mark(cache->timeline).number;
         block->next = cache->parked[block->bin];
         cache->parked[block->bin] = block;
         cache->has_parked[block->bin / 8] = true;
-        cache->live_change -= (ptrdiff_t)rt_record_extent(block);
+        cache->live_change -= (ptrdiff_t)rt_allocation_extent(block);
     }
-    rt_cache_unlock(cache);
+    rt_spin_unlock(&cache->locked);
     return parks;
 }
 

@@ -1,5 +1,4 @@
-/* One device's pool, for the files that make it up. Locks are taken in this order: the capture
- * gate, the pool's, a cache's, the registry's. */
+/* One device's pool, for the files that make it up. */
 #ifndef RT_DEVICE_POOL_H
 #define RT_DEVICE_POOL_H
 
@@ -9,20 +8,13 @@
 #include "memory/staging.h"
 
 typedef struct rt_pool {
-    /* Every free reads the epoch, so it keeps clear of what the lock guards. */
-    _Alignas(64) _Atomic uint64_t epoch;
-    _Atomic uint64_t done; /* tickets up to this are idle, on every stream */
     _Atomic(rt_stream_cache *) caches;
     _Atomic size_t release_threshold;
-    _Atomic(rt_stream *) private_streams[2]; /* blocking, and not */
 
     _Alignas(64) pthread_mutex_t lock;
     rt_heap heap;
-    /* Blocks that a graph has let go, and whose stream may be gone. */
+    /* For blocks that only a wait for the whole device can show to be idle. */
     rt_stream_cache *orphans;
-    size_t orphaned_bytes;   /* since the last sweep was asked for */
-    rt_pool_mark sweep_mark; /* 0 unless `sweep` is waiting */
-    rt_cleanup sweep;
     /* Caches report their changes late, so `live_bytes` may dip below 0. */
     ptrdiff_t live_bytes, peak_live_bytes;
     size_t held_bytes, peak_reserved_bytes;
@@ -61,16 +53,6 @@ void rt_cache_settle(rt_pool *pool, rt_stream_cache *cache);
 /* Gives the heap a block that was freed on the cache's stream. */
 void rt_cache_put(rt_pool *pool, rt_stream_cache *cache, rt_allocation *block, uint64_t ticket);
 
-/* order.c: learning which frees have finished. The pool is not locked. */
-
-uint64_t rt_cache_done(rt_pool *pool, rt_stream_cache *cache);
-/* Finds out what it can with calls that disturb no capture. */
-void rt_cache_probe(rt_pool *pool, rt_stream_cache *cache, bool wait);
-/* A ticket for a free that is not parked, on a stream that is not capturing. */
-infiniStatus_t rt_cache_order_free(rt_pool *pool, rt_stream_cache *cache, uint64_t *ticket);
-/* Before a stream made elsewhere reuses what was freed under its handle. */
-infiniStatus_t rt_cache_order_reuse(rt_pool *pool, rt_stream_cache *cache);
-
 /* pool.c */
 
 /* The pool is locked for these four. */
@@ -81,6 +63,7 @@ void rt_pool_count_reserved(rt_pool *pool);
 void rt_pool_gather(rt_pool *pool);
 /* Unlocks it, and traces its figures. */
 void rt_pool_unlock(rt_pool *pool);
+/* Finds out which frees have finished, with calls that disturb no capture. */
 void rt_pool_probe(rt_pool *pool, bool wait);
 /* rt_pool_make_room in steps: it waits for pending frees or, if `drain`, for the whole device. */
 void rt_pool_reclaim(rt_pool *pool, bool drain);
@@ -90,12 +73,24 @@ infiniStatus_t rt_pool_fail_no_room(rt_device *device, size_t size);
 /* pool_grow.c */
 
 /* Takes a block out of the heap and counts it as live. Under any capture it has no pending work. */
-infiniStatus_t rt_pool_take(rt_pool *pool, rt_stream_cache *cache, size_t extent,
-                            infinirtCaptureStatus_t capture, rt_allocation **block);
+infiniStatus_t rt_pool_take(rt_pool *pool, rt_stream_cache *cache, size_t extent, rt_mode mode,
+                            rt_allocation **block);
 
 /* pool_async.c */
 
 /* Frees a live block once the device is idle. */
 infiniStatus_t rt_pool_free_when_idle(rt_allocation *block, uint64_t state);
+
+/* pool_graph.c */
+
+/* The capture that the stream is in; 0 if there is none, or if the vendor does not tell them apart.
+ */
+uint64_t rt_capture_of_stream(rt_stream *stream, rt_mode mode);
+/* Frees a claimed block on a stream that is recording or being captured. */
+infiniStatus_t rt_pool_free_into_graph(rt_pool *pool, rt_allocation *block, uint64_t state,
+                                       rt_stream *stream, rt_mode mode);
+/* A temporary that this capture has freed on the cache's stream, counted as live; or NULL. */
+rt_allocation *rt_pool_reuse_graph_temp(rt_pool *pool, rt_stream_cache *cache, uint64_t capture,
+                                        size_t extent);
 
 #endif

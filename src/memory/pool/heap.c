@@ -1,11 +1,11 @@
 /* Splitting and merging the heap's blocks. */
-#include "memory/pool/block.h"
+#include "memory/pool/heap.h"
 
 void rt_block_enlist(rt_allocation *block, rt_free_set *set, uint64_t ticket) {
     block->set = set;
     block->ticket = ticket;
-    rt_tree_insert(&set->by_size[block->region->small], &block->by_size, rt_record_extent(block),
-                   rt_record_base(block));
+    rt_tree_insert(&set->by_size[block->region->small], &block->by_size,
+                   rt_allocation_extent(block), rt_allocation_base(block));
 }
 
 void rt_block_delist(rt_allocation *block) {
@@ -14,7 +14,7 @@ void rt_block_delist(rt_allocation *block) {
 }
 
 rt_allocation *rt_block_split(rt_allocation *block, size_t offset) {
-    rt_allocation *tail = rt_record_split(block, offset);
+    rt_allocation *tail = rt_allocation_split(block, offset);
     if (tail) {
         tail->region = block->region;
         tail->set = NULL;
@@ -34,13 +34,13 @@ static void absorb_next(rt_allocation *block) {
     if (next->after) {
         next->after->before = block;
     }
-    rt_record_join(block, next);
+    rt_allocation_join(block, next);
 }
 
 bool rt_block_delist_front(rt_allocation *block, size_t bytes) {
     rt_free_set *set = block->set;
     rt_block_delist(block);
-    if (bytes >= rt_record_extent(block)) {
+    if (bytes >= rt_allocation_extent(block)) {
         return true;
     }
     rt_allocation *tail = rt_block_split(block, bytes);
@@ -81,12 +81,12 @@ void rt_heap_settle(rt_heap *heap, rt_free_set *set, uint64_t done) {
 }
 
 infiniStatus_t rt_heap_take(rt_allocation *first, size_t extent) {
-    uintptr_t end = rt_record_base(first) + extent;
+    uintptr_t end = rt_allocation_base(first) + extent;
     rt_allocation *last = first;
     while (rt_block_end(last) < end) {
         last = last->after;
     }
-    if (!rt_block_delist_front(last, end - rt_record_base(last))) {
+    if (!rt_block_delist_front(last, end - rt_allocation_base(last))) {
         return rt_fail_no_memory();
     }
     while (last != first) {

@@ -6,7 +6,7 @@
 #ifndef RT_HEAP_H
 #define RT_HEAP_H
 
-#include "memory/record.h"
+#include "memory/allocation.h"
 
 enum { RT_BLOCK_ALIGNMENT = 256, RT_LARGEST_SMALL_BLOCK = 256 << 10 };
 
@@ -22,13 +22,13 @@ typedef struct {
     size_t small_reserved_bytes;
 } rt_heap;
 
-/* Leave to use the blocks of a set that were freed with a ticket of at most `up_to`. */
+/* Permission to reuse the blocks of a set that were freed at or before the point `up_to`. */
 typedef struct {
     rt_free_set *set;
     uint64_t up_to;
 } rt_grant;
 
-enum { RT_MAX_GRANTS = 8 };
+enum { RT_MAX_GRANTS = RT_MOST_FOLLOWED + 1 };
 
 /* Idle blocks need no grant. */
 typedef struct {
@@ -64,5 +64,49 @@ size_t rt_heap_release(rt_heap *heap, size_t bytes, uintptr_t kept, size_t kept_
 size_t rt_heap_longest_run(rt_heap *heap, rt_free_set *set);
 
 static inline bool rt_heap_is_virtual(const rt_heap *heap) { return heap->device->ops.map != NULL; }
+
+/* The rest is for the files that make up the heap. */
+
+enum { RT_LEAST_GRANULE = 2 << 20 };
+
+typedef struct rt_region {
+    uintptr_t base;
+    bool small;
+    /* With virtual memory, for each granule: how many the mapping that starts there has, or 0. */
+    uint8_t mapping_length[];
+} rt_region;
+
+static inline bool rt_request_is_small(const rt_request *request) {
+    return request->extent <= RT_LARGEST_SMALL_BLOCK;
+}
+
+static inline size_t rt_round_up(size_t size, size_t unit) {
+    return (size + unit - 1) / unit * unit;
+}
+
+static inline size_t rt_heap_granule(const rt_heap *heap) {
+    return rt_round_up(RT_LEAST_GRANULE, RT_MAX(heap->device->properties.map_granularity, 1));
+}
+
+static inline uintptr_t rt_block_end(const rt_allocation *block) {
+    return rt_allocation_base(block) + rt_allocation_extent(block);
+}
+
+static inline rt_allocation *rt_block_at_least(rt_tree *tree, size_t extent, uintptr_t base) {
+    rt_tree_node *node = rt_tree_ceiling(tree, extent, base);
+    return node ? RT_CONTAINER(node, rt_allocation, by_size) : NULL;
+}
+
+static inline rt_allocation *rt_block_next_by_size(rt_tree *tree, const rt_allocation *block) {
+    return rt_block_at_least(tree, rt_allocation_extent(block), rt_allocation_base(block) + 1);
+}
+
+/* Adds a block to a set without merging it. */
+void rt_block_enlist(rt_allocation *block, rt_free_set *set, uint64_t ticket);
+void rt_block_delist(rt_allocation *block);
+/* Returns the part of a delisted block from `offset` on, delisted too; NULL if memory ran out. */
+rt_allocation *rt_block_split(rt_allocation *block, size_t offset);
+/* Delists the first `bytes` of a free block, and leaves the rest in its set. */
+bool rt_block_delist_front(rt_allocation *block, size_t bytes);
 
 #endif

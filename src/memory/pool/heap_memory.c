@@ -1,7 +1,7 @@
 /* Getting the heap's memory from the device, and giving it back. */
 #include <stdlib.h>
 
-#include "memory/pool/block.h"
+#include "memory/pool/heap.h"
 
 enum {
     /* Memory goes back one mapping at a time, so a long one is cheap to make but easy to pin. */
@@ -57,7 +57,7 @@ static infiniStatus_t add_region(rt_heap *heap, const rt_request *request, size_
     rt_region *region = calloc(1, sizeof *region + (is_virtual ? size / granule : 0));
     rt_allocation *block = NULL;
     infiniStatus_t status =
-        region ? rt_record_add(heap->device, base, size, &block) : rt_fail_no_memory();
+        region ? rt_allocation_add(heap->device, base, size, &block) : rt_fail_no_memory();
     if (status != RT_OK) {
         return_region(heap, base, size);
         free(region);
@@ -80,7 +80,7 @@ static infiniStatus_t fill_hole(rt_heap *heap, rt_allocation *hole, size_t count
     rt_region *region = hole->region;
     while (count) {
         size_t length = RT_MIN(step, count);
-        uintptr_t base = rt_record_base(hole);
+        uintptr_t base = rt_allocation_base(hole);
         if (!rt_block_delist_front(hole, length * granule)) {
             return rt_fail_no_memory();
         }
@@ -100,7 +100,7 @@ static infiniStatus_t fill_hole(rt_heap *heap, rt_allocation *hole, size_t count
 /* A block a little larger than the one before it is likely its successor, as with a cache that
  * grows by copying. With a gap between them each can grow in place when its turn comes. */
 static bool outgrows(const rt_request *request, const rt_allocation *before) {
-    size_t extent = before && !before->set ? rt_record_extent(before) : 0;
+    size_t extent = before && !before->set ? rt_allocation_extent(before) : 0;
     return extent >= LEAST_GROWING_BLOCK && extent < request->extent &&
            request->extent <= extent + extent / 4;
 }
@@ -111,7 +111,7 @@ static rt_allocation *leave_gap(rt_heap *heap, const rt_request *request, rt_pla
     rt_allocation *first = placement.first;
     rt_allocation *hole = first->set == &heap->holes ? first : first->after;
     if (!outgrows(request, first->before) || whole - placement.new_bytes > rt_heap_granule(heap) ||
-        hole->set != &heap->holes || rt_record_extent(hole) < 8 * whole ||
+        hole->set != &heap->holes || rt_allocation_extent(hole) < 8 * whole ||
         !rt_block_delist_front(hole, 2 * whole)) {
         return NULL;
     }
@@ -129,16 +129,17 @@ infiniStatus_t rt_heap_grow(rt_heap *heap, const rt_request *request, rt_placeme
     }
     /* Blocks merge as holes fill, so they are found by address. */
     size_t granule = rt_heap_granule(heap);
-    uintptr_t start = rt_record_base(first);
+    uintptr_t start = rt_allocation_base(first);
     uintptr_t end = start + request->extent;
     for (uintptr_t at = start; at < end;) {
-        rt_allocation *block = rt_record_find((void *)at);
+        rt_allocation *block = rt_allocation_at((void *)at);
         at = RT_MIN(rt_block_end(block), end);
         if (block->set == &heap->holes) {
-            RT_TRY(fill_hole(heap, block, (at - rt_record_base(block) + granule - 1) / granule));
+            RT_TRY(
+                fill_hole(heap, block, (at - rt_allocation_base(block) + granule - 1) / granule));
         }
     }
-    *placement = (rt_placement){rt_record_find((void *)start), 0};
+    *placement = (rt_placement){rt_allocation_at((void *)start), 0};
     return RT_OK;
 }
 
@@ -146,10 +147,10 @@ static bool is_whole_region(const rt_allocation *block) { return !block->before 
 
 static size_t remove_region(rt_heap *heap, rt_allocation *block) {
     rt_region *region = block->region;
-    size_t size = rt_record_extent(block);
+    size_t size = rt_allocation_extent(block);
     size_t memory = block->set == &heap->holes ? 0 : size;
     rt_block_delist(block);
-    rt_record_remove(block);
+    rt_allocation_remove(block);
     return_region(heap, (void *)region->base, size);
     count_reserved(heap, region, -(ptrdiff_t)memory);
     free(region);
@@ -159,9 +160,9 @@ static size_t remove_region(rt_heap *heap, rt_allocation *block) {
 /* Turns one mapping inside the idle block into a hole. The block survives unless it starts there.
  */
 static bool unmap_inside(rt_heap *heap, rt_allocation *block, uintptr_t base, size_t size) {
-    if (base > rt_record_base(block)) {
+    if (base > rt_allocation_base(block)) {
         rt_block_delist(block);
-        rt_allocation *tail = rt_block_split(block, base - rt_record_base(block));
+        rt_allocation *tail = rt_block_split(block, base - rt_allocation_base(block));
         rt_block_enlist(block, &heap->idle, 0);
         if (!tail) {
             return false;
@@ -210,8 +211,8 @@ static size_t release_from(rt_heap *heap, rt_tree *idle, size_t bytes, uintptr_t
     uintptr_t base = 0;
     for (rt_allocation *block = NULL;
          released < bytes && (block = rt_block_at_least(idle, extent, base + 1));) {
-        extent = rt_record_extent(block);
-        base = rt_record_base(block);
+        extent = rt_allocation_extent(block);
+        base = rt_allocation_base(block);
         uintptr_t floor = base < kept_end && kept < base + extent ? kept_end : base;
         if (rt_heap_is_virtual(heap)) {
             released += unmap_block(heap, block, floor, bytes - released);

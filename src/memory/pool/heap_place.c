@@ -1,5 +1,5 @@
 /* Choosing where in the heap a block goes. */
-#include "memory/pool/block.h"
+#include "memory/pool/heap.h"
 
 /* Runs with no hole are only looked for so far, or a heap of many fragments would be slow to grow.
  * Those that are missed merge into single blocks once their frees have finished. */
@@ -25,7 +25,7 @@ rt_allocation *rt_heap_best_fit(rt_heap *heap, const rt_request *request) {
             &request->grants[i].set->by_size[rt_request_is_small(request)], request->extent, 0);
         /* On a tie the idle block is left for streams that could use no other. */
         if (may_use(heap, request, block) &&
-            (!best || rt_record_extent(block) <= rt_record_extent(best))) {
+            (!best || rt_allocation_extent(block) <= rt_allocation_extent(best))) {
             best = block;
         }
     }
@@ -33,21 +33,21 @@ rt_allocation *rt_heap_best_fit(rt_heap *heap, const rt_request *request) {
 }
 
 static size_t hole_bytes(const rt_heap *heap, const rt_allocation *block) {
-    return block->set == &heap->holes ? rt_record_extent(block) : 0;
+    return block->set == &heap->holes ? rt_allocation_extent(block) : 0;
 }
 
 /* Slides a window of the request's size over the usable blocks around `anchor`. */
 static void place_around(const rt_heap *heap, const rt_request *request, rt_allocation *anchor,
                          rt_placement *best) {
     rt_allocation *first = anchor;
-    while (rt_record_base(anchor) - rt_record_base(first) < request->extent &&
+    while (rt_allocation_base(anchor) - rt_allocation_base(first) < request->extent &&
            may_use(heap, request, first->before)) {
         first = first->before;
     }
     rt_allocation *last = first;
     size_t holes_before_last = 0;
     for (;;) {
-        uintptr_t end = rt_record_base(first) + request->extent;
+        uintptr_t end = rt_allocation_base(first) + request->extent;
         while (rt_block_end(last) < end) {
             holes_before_last += hole_bytes(heap, last);
             last = last->after;
@@ -57,10 +57,11 @@ static void place_around(const rt_heap *heap, const rt_request *request, rt_allo
         }
         size_t new_bytes = holes_before_last;
         if (last->set == &heap->holes) {
-            new_bytes += rt_round_up(end - rt_record_base(last), rt_heap_granule(heap));
+            new_bytes += rt_round_up(end - rt_allocation_base(last), rt_heap_granule(heap));
         }
         if (!best->first || new_bytes < best->new_bytes ||
-            (new_bytes == best->new_bytes && rt_record_base(first) < rt_record_base(best->first))) {
+            (new_bytes == best->new_bytes &&
+             rt_allocation_base(first) < rt_allocation_base(best->first))) {
             *best = (rt_placement){first, new_bytes};
         }
         if (first == anchor) {
@@ -124,7 +125,7 @@ size_t rt_heap_longest_run(rt_heap *heap, rt_free_set *set) {
             while (is_free_memory(heap, last->after)) {
                 last = last->after;
             }
-            longest = RT_MAX(longest, rt_block_end(last) - rt_record_base(first));
+            longest = RT_MAX(longest, rt_block_end(last) - rt_allocation_base(first));
         }
     }
     return longest;

@@ -3,14 +3,12 @@
 
 #include "memory/pool/device_pool.h"
 #include "runtime/entry.h"
-#include "runtime/gate.h"
+#include "runtime/guard.h"
+#include "runtime/wait.h"
 #include "trace/trace.h"
 
 #define NEW_POOL(owner)                                                                            \
-    {                                                                                              \
-        .epoch = 1, .release_threshold = SIZE_MAX, .lock = PTHREAD_MUTEX_INITIALIZER,              \
-        .heap.device = (owner)                                                                     \
-    }
+    { .release_threshold = SIZE_MAX, .lock = PTHREAD_MUTEX_INITIALIZER, .heap.device = (owner) }
 
 rt_pool rt_cpu_pool = NEW_POOL(&rt_cpu);
 static bool has_forked;
@@ -18,7 +16,7 @@ static bool has_forked;
 static void lock_for_fork(void) {
     pthread_mutex_lock(&rt_cpu_pool.lock);
     for (rt_stream_cache *cache = rt_cpu_pool.caches; cache; cache = cache->next) {
-        rt_cache_lock(cache);
+        rt_spin_lock(&cache->locked);
     }
     rt_registry_lock();
 }
@@ -26,19 +24,13 @@ static void lock_for_fork(void) {
 static void unlock_after_fork(void) {
     rt_registry_unlock();
     for (rt_stream_cache *cache = rt_cpu_pool.caches; cache; cache = cache->next) {
-        rt_cache_unlock(cache);
+        rt_spin_unlock(&cache->locked);
     }
     pthread_mutex_unlock(&rt_cpu_pool.lock);
 }
 
-/* The parent's work does not run in the child, so every free so far has finished. */
 static void restart_in_child(void) {
     has_forked = true;
-    rt_cpu_pool.done = atomic_fetch_add(&rt_cpu_pool.epoch, 1);
-    for (rt_stream_cache *cache = rt_cpu_pool.caches; cache; cache = cache->next) {
-        pthread_mutex_init(&cache->fence_lock, NULL);
-        cache->fence_ticket = 0;
-    }
     unlock_after_fork();
 }
 
@@ -116,14 +108,19 @@ void rt_pool_gather(rt_pool *pool) {
 
 void rt_pool_probe(rt_pool *pool, bool wait) {
     for (rt_stream_cache *cache = pool->caches; cache; cache = cache->next) {
-        rt_cache_probe(pool, cache, wait);
+        /* A task that waited for other queues could be waiting for itself. */
+        if (wait && !(rt_is_cpu(pool->heap.device) && rt_inside_queued_work())) {
+            rt_point_wait(rt_timeline_latest(cache->timeline));
+        } else {
+            rt_point_poll(rt_timeline_latest(cache->timeline));
+        }
     }
 }
 
 /* During a capture it keeps everything: a vendor's free may wait for the whole device. */
 static void trim(rt_pool *pool, size_t keep_bytes) {
     rt_device *device = pool->heap.device;
-    if (!rt_quiet_begin(device)) {
+    if (!rt_guard_enter(device)) {
         return;
     }
     pthread_mutex_lock(&pool->lock);
@@ -134,29 +131,25 @@ static void trim(rt_pool *pool, size_t keep_bytes) {
         rt_heap_release(&pool->heap, cached - RT_MIN(cached, keep_bytes), 0, 0);
     }
     rt_pool_unlock(pool);
-    rt_quiet_end(device);
+    rt_guard_leave(device);
 }
 
 static void trim_with_host_memory(rt_pool *pool, size_t keep_bytes) {
-    rt_cleanup_poll(pool->heap.device, true);
+    rt_deferred_sweep(pool->heap.device, RT_VENDOR_FREE);
     rt_pool_probe(pool, false);
     trim(pool, keep_bytes);
-    if (rt_quiet_begin(pool->heap.device)) {
+    if (rt_guard_enter(pool->heap.device)) {
         rt_staging_trim(pool, keep_bytes);
         size_t staging_bytes = pool->staging.bytes;
         rt_pinned_trim(pool, keep_bytes - RT_MIN(keep_bytes, staging_bytes));
-        rt_quiet_end(pool->heap.device);
+        rt_guard_leave(pool->heap.device);
     }
 }
 
 void rt_pool_reclaim(rt_pool *pool, bool drain) {
-    rt_device *device = pool->heap.device;
-    if (drain && !rt_inside_queued_work() && rt_quiet_begin(device)) {
-        rt_pool_mark mark = rt_pool_mark_frees(device, NULL);
-        if (rt_device_drain(device) == RT_OK) {
-            rt_pool_reached(device, mark);
-        }
-        rt_quiet_end(device);
+    bool waited = false;
+    if (drain) {
+        rt_device_drain(pool->heap.device, false, &waited);
     }
     rt_pool_probe(pool, true);
     trim_with_host_memory(pool, 0);
@@ -169,9 +162,8 @@ void rt_pool_make_room(rt_device *device) {
     }
 }
 
-void rt_pool_synchronized(rt_device *device, rt_pool_mark mark) {
+void rt_pool_apply_threshold(rt_device *device) {
     rt_pool *pool = rt_pool_if_any(device);
-    rt_pool_reached(device, mark);
     if (pool && pool->release_threshold != SIZE_MAX) {
         trim(pool, pool->release_threshold);
     }
@@ -236,7 +228,7 @@ static infiniStatus_t get_stats(infinirtMemPoolStats_t *stats) {
     RT_REQUIRE_POINTER(stats);
     rt_pool *pool = NULL;
     RT_TRY(rt_pool_of(rt_current_device(), &pool));
-    rt_cleanup_poll(pool->heap.device, false);
+    rt_deferred_sweep(pool->heap.device, RT_BOOKKEEPING);
     infinirtMemPoolStats_t value = read_stats(pool);
     return rt_fill_sized(stats, &value, sizeof value);
 }

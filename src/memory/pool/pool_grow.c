@@ -3,7 +3,7 @@
  * The pool's budget is a little over the peak of live bytes. Before it grows past that, it gives
  * back as much idle memory, which is in pieces too small to serve the request. */
 #include "memory/pool/device_pool.h"
-#include "runtime/gate.h"
+#include "runtime/guard.h"
 
 enum {
     /* Below this, memory is not worth the time that it takes to give back. */
@@ -28,11 +28,14 @@ typedef struct {
 static void add_grants(search *s) {
     rt_request *request = &s->request;
     request->grants[request->grant_count++] = (rt_grant){&s->cache->pending, UINT64_MAX};
-    rt_cache_lock(s->cache);
-    for (size_t i = 0; i < RT_COUNT(s->cache->followed) && s->cache->followed[i].set; i++) {
-        request->grants[request->grant_count++] = s->cache->followed[i];
+    rt_point followed[RT_MOST_FOLLOWED];
+    for (size_t i = rt_timeline_followed(s->cache->timeline, followed); i--;) {
+        rt_stream_cache *other = followed[i].timeline->stream->cache;
+        if (other) {
+            request->grants[request->grant_count++] =
+                (rt_grant){&other->pending, followed[i].number};
+        }
     }
-    rt_cache_unlock(s->cache);
 }
 
 static infiniStatus_t take(search *s, rt_allocation *first) {
@@ -103,7 +106,7 @@ static void keep_budget(search *s, rt_placement placement) {
     pool->slack -= RT_MIN(pool->slack, rise);
     size_t over = excess(s, placement, RT_MAX(peak / 32, LEAST_SLACK) + pool->slack);
     if (over) {
-        uintptr_t kept = placement.first ? rt_record_base(placement.first) : 0;
+        uintptr_t kept = placement.first ? rt_allocation_base(placement.first) : 0;
         size_t released = rt_heap_release(&pool->heap, over, kept, kept ? s->request.extent : 0);
         pool->slack = RT_MIN(pool->slack + (rise ? 0 : released / 32), peak / 4);
     }
@@ -114,11 +117,11 @@ static bool should_wait(const search *s, rt_placement placement) {
     rt_heap *heap = &s->pool->heap;
     return !rt_heap_is_virtual(heap) && excess(s, placement, coming_peak(s) / 2) &&
            excess(s, placement, LEAST_WORTH_WAITING) &&
-           s->cache->latest > rt_cache_done(s->pool, s->cache);
+           !rt_point_is_reached(rt_timeline_latest(s->cache->timeline));
 }
 
 /* It succeeds without a block if `may_wait` and the caller should. */
-static infiniStatus_t take_anywhere(search *s, bool quiet, bool may_wait) {
+static infiniStatus_t take_anywhere(search *s, bool guarded, bool may_wait) {
     rt_heap *heap = &s->pool->heap;
     if (small_blocks_may_spread(s)) {
         for (rt_stream_cache *cache = s->pool->caches; cache; cache = cache->next) {
@@ -132,7 +135,7 @@ static infiniStatus_t take_anywhere(search *s, bool quiet, bool may_wait) {
     }
     rt_allocation *fit = rt_heap_best_fit(heap, &s->request);
     rt_placement placement = fit ? (rt_placement){fit, 0} : rt_heap_place(heap, &s->request);
-    if (placement.new_bytes && quiet) {
+    if (placement.new_bytes && guarded) {
         keep_budget(s, placement);
         placement = rt_heap_place(heap, &s->request);
         if (may_wait && should_wait(s, placement)) {
@@ -148,12 +151,12 @@ static infiniStatus_t take_anywhere(search *s, bool quiet, bool may_wait) {
 
 static infiniStatus_t try_anywhere(search *s, bool may_wait) {
     rt_device *device = s->pool->heap.device;
-    bool quiet = s->may_release && rt_quiet_try(device);
+    bool guarded = s->may_release && rt_guard_try_enter(device);
     pthread_mutex_lock(&s->pool->lock);
-    infiniStatus_t status = take_anywhere(s, quiet, may_wait);
+    infiniStatus_t status = take_anywhere(s, guarded, may_wait);
     rt_pool_unlock(s->pool);
-    if (quiet) {
-        rt_quiet_end(device);
+    if (guarded) {
+        rt_guard_leave(device);
     }
     return status;
 }
@@ -184,28 +187,26 @@ static infiniStatus_t retry_after_waiting(search *s) {
     return status;
 }
 
-infiniStatus_t rt_pool_take(rt_pool *pool, rt_stream_cache *cache, size_t extent,
-                            infinirtCaptureStatus_t capture, rt_allocation **block) {
+infiniStatus_t rt_pool_take(rt_pool *pool, rt_stream_cache *cache, size_t extent, rt_mode mode,
+                            rt_allocation **block) {
     search s = {.pool = pool,
                 .cache = cache,
                 .request.extent = extent,
-                .needs_idle = capture != INFINIRT_CAPTURE_NONE,
-                .may_release = capture == INFINIRT_CAPTURE_NONE ||
-                               capture == INFINIRT_CAPTURE_RECORDING ||
-                               rt_is_cpu(pool->heap.device)};
-    if (!s.needs_idle && cache->stream) {
+                .needs_idle = mode != RT_RUNNING,
+                .may_release = mode < RT_CAPTURED || rt_is_cpu(pool->heap.device)};
+    if (!s.needs_idle && cache->timeline->stream->kind != RT_STREAM_INLINE) {
         add_grants(&s);
     }
     pthread_mutex_lock(&pool->lock);
     infiniStatus_t status = take_nearby(&s);
     rt_pool_unlock(pool);
     if (status == RT_OK && !s.block) {
-        rt_cleanup_poll(pool->heap.device, s.may_release);
+        rt_deferred_poll(pool->heap.device, RT_BOOKKEEPING);
         rt_pool_probe(pool, false);
         status = try_anywhere(&s, true);
     }
     if (status == RT_OK && !s.block) {
-        rt_cache_probe(pool, cache, true);
+        rt_point_wait(rt_timeline_latest(cache->timeline));
         status = try_anywhere(&s, false);
     }
     if (status == INFINI_STATUS_OUT_OF_MEMORY) {

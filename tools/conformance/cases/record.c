@@ -53,7 +53,7 @@ CASE(record, refuses_what_it_cannot_replay, BOTH_STREAMS) {
     FAILS(infinirtStreamQuery(stream, &status), state, "record");
     FAILS(infinirtEventRecord(event, stream), state, "record");
     FAILS(infinirtStreamWaitEvent(stream, event), state, "record");
-    FAILS(infinirtReplay(earlier, stream), state, "record");
+    FAILS(infinirtReplayTimed(earlier, &(float){0}, 1, stream), state, "record");
     FAILS(infinirtRecordBegin(stream), state, "record");
     bool never_captures = !has(INFINIRT_CAP_CAPTURE) || (subject.is_cpu && !subject.stream_flags);
     FAILS(infinirtStreamBeginCapture(stream, INFINIRT_STREAM_CAPTURE_MODE_GLOBAL),

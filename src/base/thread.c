@@ -1,3 +1,0 @@
-#include "base/thread.h"
-
-_Thread_local rt_thread_state rt_thread;
