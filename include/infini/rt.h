@@ -19,6 +19,9 @@
 extern "C++" {
 #include "rt/cpu/runtime_.h"
 #include "rt/cxx/operation.hpp"
+#if defined(ENABLE_NVIDIA_API) || defined(WITH_NVIDIA)
+#include "rt/cxx/nvidia.hpp"
+#endif
 }
 #endif
 

@@ -34,4 +34,21 @@ infinirt_run_on_simulator(dropin_two_runtimes metax)
 # With the switches of two vendors there is no GPU to start on, so these tests of the CPU still pass.
 target_compile_definitions(test_dropin_cxx_runtime PRIVATE WITH_NVIDIA ENABLE_METAX_API)
 
+infinirt_simulated_test(dropin_driver FRONTS nvidia SOURCES driver.cpp)
+set_tests_properties(dropin_driver PROPERTIES LABELS native)
+if(TARGET test_dropin_driver)
+  target_compile_definitions(test_dropin_driver PRIVATE WITH_NVIDIA)
+  find_program(INFINIRT_NVCC nvcc HINTS ${INFINIRT_CUDA_INCLUDE_DIR}/../bin)
+endif()
+if(INFINIRT_NVCC)
+  target_compile_definitions(test_dropin_driver PRIVATE IMAGES="${CMAKE_CURRENT_BINARY_DIR}")
+  set(ptx ${CMAKE_CURRENT_SOURCE_DIR}/shared_memory.ptx)
+  foreach(image IN ITEMS sm_80.cubin sm_90.cubin sm_90.fatbin)
+    string(REPLACE "." ";--" options -arch=${image})
+    add_custom_command(OUTPUT ${image} DEPENDS ${ptx}
+                       COMMAND ${INFINIRT_NVCC} ${options} ${ptx} -o ${image})
+    target_sources(test_dropin_driver PRIVATE ${image})
+  endforeach()
+endif()
+
 include(vendors.cmake)

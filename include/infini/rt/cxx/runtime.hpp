@@ -305,6 +305,14 @@ struct Runtime;
 
 } // namespace infini::rt::runtime
 
+namespace infini::rt::driver {
+
+// Modules and launches, for NVIDIA.
+template <Device::Type>
+struct Driver;
+
+} // namespace infini::rt::driver
+
 namespace infini::rt::detail {
 
 template <Device::Type kType, typename NativeStream>
@@ -314,6 +322,35 @@ struct FixedRuntime : Calls<FixedDevice<kType>, NativeStream>,
     // As the GEMM example in InfiniOps' default build spells them.
     static constexpr auto MemcpyHostToDevice = INFINIRT_MEMCPY_H2D;
     static constexpr auto MemcpyDeviceToHost = INFINIRT_MEMCPY_D2H;
+
+    enum DeviceAttr {
+        kDevAttrComputeCapabilityMajor,
+        kDevAttrComputeCapabilityMinor,
+        kDevAttrWarpSize,
+        kDevAttrMaxSharedMemoryPerBlockOptin,
+        kDevAttrMaxThreadsPerBlock,
+        kDevAttrMultiProcessorCount
+    };
+
+    // A number that the vendor does not give is 0.
+    static Error DeviceGetAttribute(int *value, DeviceAttr attribute, int id) {
+        infinirtDeviceProperties_t has = {};
+        has.struct_size = sizeof has;
+        if (const Error status = C().GetDeviceProperties(Device::ToC(kType), id, &has)) {
+            return status;
+        }
+        const long values[] = {
+            has.architecture_major, has.architecture_minor,    has.warp_size,
+            has.max_shared_bytes,   has.max_threads_per_block, has.processor_count};
+        if (!value) {
+            return Fail(INFINI_STATUS_NULL_POINTER, "DeviceGetAttribute: `value` is NULL");
+        }
+        if (static_cast<size_t>(attribute) >= std::size(values)) {
+            return Fail(INFINI_STATUS_BAD_PARAM, "DeviceGetAttribute: there is no such attribute");
+        }
+        *value = static_cast<int>(values[attribute]);
+        return INFINI_STATUS_SUCCESS;
+    }
 };
 
 } // namespace infini::rt::detail

@@ -4,11 +4,7 @@
 
 #include <cuda_runtime.h>
 
-#include "../cxx/runtime.hpp"
+#include "../cxx/nvidia.hpp"
 #include "device_.h"
-
-template <>
-struct infini::rt::runtime::Runtime<infini::rt::Device::Type::kNvidia>
-    : detail::FixedRuntime<Device::Type::kNvidia, cudaStream_t> {};
 
 #endif
