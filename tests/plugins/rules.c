@@ -221,6 +221,27 @@ TEST(metaxs_own_codes_are_known) {
     assert_meanings("mcStreamSynchronize", meanings, COUNT_OF(meanings));
 }
 
+/* Each recording fills two halves at once, so that its graph has two branches. */
+TEST(recordings_leave_room_for_other_graphs) {
+    enum { RECORDINGS = 600 };
+    static infinirtRecording_t recordings[RECORDINGS];
+    start();
+    for (int i = 0; i < RECORDINGS; ++i) {
+        assert_ok(infinirtRecordBegin(stream));
+        assert_ok(infinirtMemsetAsync(memory, i % 100, BYTES / 2, stream));
+        assert_ok(infinirtMemsetAsync(memory + BYTES / 2, 0, BYTES / 2, stream));
+        assert_ok(infinirtRecordEnd(stream, &recordings[i]));
+        assert_ok(infinirtRecordingPrepare(recordings[i], 0, stream));
+    }
+    assert_in_range(sim->live().execs, 1, strtoul(getenv("MOST"), NULL, 10));
+    for (int i = 0; i < RECORDINGS; ++i) {
+        assert_ok(infinirtReplay(recordings[i], stream));
+        assert_ok(infinirtStreamSynchronize(stream));
+        assert_first_byte(memory, (char)(i % 100));
+        assert_ok(infinirtRecordingDestroy(recordings[i]));
+    }
+}
+
 static void load_driver(void *unused UNUSED) { sim_control("moore_driver"); }
 
 TEST(a_driver_that_the_runtime_loads_late_is_found) {
@@ -229,6 +250,38 @@ TEST(a_driver_that_the_runtime_loads_late_is_found) {
 }
 
 /* ---- Ascend ---- */
+
+static infiniStatus_t expect_spare_bytes(void *const *buffers, const void *args UNUSED,
+                                         infinirtStream_t on UNUSED) {
+    return labs((char *)buffers[0] - (char *)buffers[1]) >= BYTES + 32 ? INFINI_STATUS_SUCCESS
+                                                                       : INFINI_STATUS_CHECK_FAILED;
+}
+
+static void use_two_blocks(void) {
+    const infinirtOp_t op = {"neighbours", expect_spare_bytes, NULL, 0};
+    infinirtBuffer_t blocks[2] = {{NULL, BYTES, INFINIRT_ACCESS_WRITE},
+                                  {NULL, BYTES, INFINIRT_ACCESS_WRITE}};
+    for (int i = 0; i < 2; ++i) {
+        assert_ok(infinirtMallocTemp(&blocks[i].ptr, BYTES, stream));
+    }
+    assert_ok(infinirtLaunchOp(&op, blocks, 2, NULL, 0, stream));
+    for (int i = 0; i < 2; ++i) {
+        assert_ok(infinirtFreeAsync(blocks[i].ptr, stream));
+    }
+}
+
+/* The rule is in ACL's manual, under aclrtMalloc. */
+TEST(blocks_and_temporaries_have_spare_bytes) {
+    infinirtRecording_t recording;
+    start();
+    use_two_blocks();
+    assert_ok(infinirtRecordBegin(stream));
+    use_two_blocks();
+    assert_ok(infinirtRecordEnd(stream, &recording));
+    assert_ok(infinirtReplay(recording, stream));
+    assert_ok(infinirtStreamSynchronize(stream));
+    assert_ok(infinirtRecordingDestroy(recording));
+}
 
 TEST(a_kernel_needs_no_arguments) {
     start();
@@ -313,6 +366,33 @@ TEST(a_wait_for_an_event_leaves_later_work_pending) {
     assert_int_not_equal(sim->pending(), 0);
 }
 
+TEST(devices_that_cannot_reach_each_other_copy_through_the_host) {
+    const infiniDevice_t type = INFINI_DEVICE_CAMBRICON;
+    infinirtRecording_t recording;
+    void *far;
+    start();
+    assert_ok(infinirtSetDevice(type, 1));
+    assert_ok(infinirtMalloc(&far, BYTES));
+    assert_ok(infinirtMemset(far, 1, BYTES));
+    assert_ok(infinirtMemcpy(memory, far, BYTES, INFINIRT_MEMCPY_D2D));
+    assert_first_byte(memory, 1);
+    assert_ok(infinirtMemset(far, 2, BYTES));
+    assert_ok(infinirtMemcpyPeerAsync(memory, type, 0, far, type, 1, BYTES, stream));
+    assert_ok(infinirtStreamSynchronize(stream));
+    assert_first_byte(memory, 2);
+
+    assert_ok(infinirtRecordBegin(stream));
+    assert_ok(infinirtMemcpyPeerAsync(memory, type, 0, far, type, 1, BYTES, stream));
+    assert_ok(infinirtRecordEnd(stream, &recording));
+    assert_ok(infinirtRecordingPrepare(recording, 0, stream));
+    assert_ok(infinirtMemset(far, 3, BYTES));
+    assert_ok(infinirtReplay(recording, stream));
+    assert_ok(infinirtStreamSynchronize(stream));
+    assert_first_byte(memory, 3);
+    assert_int_equal(sim->calls("cnrtMemcpyPeerAsync"), 0);
+    assert_ok(infinirtRecordingDestroy(recording));
+}
+
 TEST(an_urgent_stream_is_above_an_ordinary_one) {
     int (*priority_of)(void *, int *), ordinary = 0, urgent = 0, idle = 0;
     infinirtStream_t above, below;
@@ -364,6 +444,11 @@ int main(int argc, char **argv) {
         SCENARIO(ascends_faults_are_known, "ascend"),
         SCENARIO(metaxs_own_codes_are_known, "metax"),
         SCENARIO(a_driver_that_the_runtime_loads_late_is_found, "moore_apart"),
+        SCENARIO(recordings_leave_room_for_other_graphs, "ascend", NAMES("MOST=120")),
+        SCENARIO(recordings_leave_room_for_other_graphs, "moore", NAMES("MOST=512")),
+        SCENARIO(blocks_and_temporaries_have_spare_bytes, "ascend"),
+        SCENARIO(devices_that_cannot_reach_each_other_copy_through_the_host, "cambricon",
+                 NAMES("INFINIRT_SIM_QUIRKS=no_peer_access")),
         SCENARIO(a_kernel_needs_no_arguments, "ascend"),
         SCENARIO(a_device_wait_covers_the_callers_own_context, "ascend"),
         SCENARIO(a_query_leaves_another_callers_error, "ascend"),

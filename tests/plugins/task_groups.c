@@ -1,4 +1,4 @@
-/* Ascend's patches, through the plugin's own table. */
+/* Ascend's patches, through the plugin's own table and through the core. */
 #include "scenario.h"
 
 enum { WORDS = 16, BYTES = WORDS * sizeof(uint32_t) };
@@ -157,6 +157,78 @@ TEST(only_ascend_offers_patches) {
     }
 }
 
+static infinirtKernel_t axpb;
+
+static void launch_digit(uint32_t digit, infinirtStream_t stream) {
+    sim_axpb_args_t args = {total, total, 10, digit, WORDS};
+    assert_ok(infinirtLaunchKernel(axpb, &(infinirtLaunchConfig_t){.grid = {1}}, &args, sizeof args,
+                                   stream));
+}
+
+static infinirtStream_t start_with_core(void) {
+    infinirtStream_t stream;
+    infinirtModule_t module;
+    assert_ok(infinirtSetDevice(type_of_front(front), 0));
+    assert_ok(infinirtStreamCreate(&stream));
+    assert_ok(infinirtMalloc((void **)&total, BYTES));
+    assert_ok(infinirtMemset(total, 0, BYTES));
+    assert_ok(infinirtModuleLoad(&module, SIM_MODULE_IMAGE, sizeof SIM_MODULE_IMAGE));
+    assert_ok(infinirtModuleGetKernel(&axpb, module, "axpb_u32"));
+    assert_ok(infinirtModuleUnload(module));
+    return stream;
+}
+
+static uint32_t read_total(void) {
+    uint32_t found = 0;
+    assert_ok(infinirtMemcpy(&found, total, sizeof found, INFINIRT_MEMCPY_D2H));
+    return found;
+}
+
+static int (*fill_directly)(void *, size_t, int, size_t, void *);
+
+static infiniStatus_t run_digit(void *const *buffers, const void *args UNUSED,
+                                infinirtStream_t stream) {
+    launch_digit(*(const uint32_t *)buffers[1], stream);
+    return fill_directly && fill_directly(total + 1, 4, 0, 4, stream) ? INFINI_STATUS_INTERNAL_ERROR
+                                                                      : INFINI_STATUS_SUCCESS;
+}
+
+/* Five queued replays, on two streams in turn, each with a digit of its own. */
+static infinirtRecordingInfo_t replay_digits(infinirtStream_t stream) {
+    const infinirtOp_t op = {"digit", run_digit, NULL, INFINIRT_OP_CAPTURABLE};
+    uint32_t digit = 0;
+    infinirtBuffer_t buffers[] = {{total, BYTES, INFINIRT_ACCESS_READ | INFINIRT_ACCESS_WRITE},
+                                  {&digit, sizeof digit, INFINIRT_ACCESS_VALUE}};
+    infinirtRecording_t recording;
+    infinirtRecordingInfo_t info = {.struct_size = sizeof info};
+    infinirtStream_t other;
+    assert_ok(infinirtStreamCreate(&other));
+    assert_ok(infinirtRecordBegin(stream));
+    assert_ok(infinirtLaunchOp(&op, buffers, 2, NULL, 0, stream));
+    assert_ok(infinirtRecordEnd(stream, &recording));
+    assert_ok(infinirtRecordingPrepare(recording, INFINIRT_PREPARE_PATCH, stream));
+    sim_control(front)->hold(true);
+    for (digit = 1; digit <= 5; ++digit) {
+        assert_ok(infinirtReplay(recording, digit % 2 ? stream : other));
+    }
+    assert_int_equal(read_total(), 12345);
+    assert_ok(infinirtRecordingGetInfo(recording, &info));
+    assert_ok(infinirtRecordingDestroy(recording));
+    return info;
+}
+
+TEST(a_recording_is_patched) {
+    assert_int_equal(replay_digits(start_with_core()).patched_replays, 5);
+}
+
+TEST(a_recording_is_right_without_patches) {
+    infinirtStream_t stream = start_with_core();
+    if (getenv("FILL")) { /* which ACL refuses in a group, and the plugin never sees */
+        bind_front("aclrtMemsetAsync", &fill_directly);
+    }
+    assert_int_equal(replay_digits(stream).patched_replays, 0);
+}
+
 int main(int argc, char **argv) {
     const scenario scenarios[] = {
         SCENARIO(queued_launches_keep_what_they_had_on_any_stream, "ascend"),
@@ -168,6 +240,10 @@ int main(int argc, char **argv) {
         SCENARIO(patches_that_fail_their_trial_are_withdrawn, "ascend",
                  NAMES("INFINIRT_SIM_QUIRKS=lost_patches")),
         SCENARIO(patches_that_fail_their_trial_are_withdrawn, "ascend", NAMES("REFUSE=1")),
+        SCENARIO(a_recording_is_patched, "ascend"),
+        SCENARIO(a_recording_is_right_without_patches, "ascend", NAMES("FILL=1")),
+        SCENARIO(a_recording_is_right_without_patches, "ascend",
+                 NAMES("INFINIRT_SIM_QUIRKS=lost_patches")),
         SCENARIO(only_ascend_offers_patches, NULL),
     };
     return run_scenarios(argc, argv, scenarios, COUNT_OF(scenarios));

@@ -240,6 +240,35 @@ CASE(capture, survives_a_pageable_copy_on_another_stream, CAPTURE) {
     EXPECT_EQ(counter_value(counter), 1);
 }
 
+/* On HIP, any use of an event breaks a capture that its stream has begun since the record. */
+CASE(capture, survives_uses_of_the_work_before_it, NEEDS_NATIVE_GRAPHS | BOTH_STREAMS) {
+    char *counter = new_counter(), *block = new_buffer(1), host[BYTES];
+    infinirtStream_t other = new_stream_with(INFINIRT_STREAM_NON_BLOCKING);
+    infinirtEvent_t event = new_event();
+    void *pooled = NULL;
+    OK(infinirtMallocAsync(&pooled, BYTES, subject.stream));
+    OK(infinirtMemsetAsync(pooled, 2, BYTES, subject.stream));
+    OK(infinirtFreeAsync(pooled, subject.stream));
+    OK(infinirtEventRecord(event, subject.stream));
+    begin(subject.stream);
+    OK(advance_counter(counter, subject.stream));
+
+    OK(infinirtMemcpy(host, block, BYTES, INFINIRT_MEMCPY_D2H));
+    OK(infinirtMallocAsync(&pooled, BYTES, other));
+    OK(infinirtFreeAsync(pooled, other));
+    infinirtEventStatus_t done;
+    const infiniStatus_t uses[] = {infinirtEventQuery(event, &done),
+                                   infinirtEventSynchronize(event),
+                                   infinirtStreamWaitEvent(other, event)};
+    for (int i = 0; i < 3; ++i) {
+        EXPECT(uses[i] == INFINI_STATUS_SUCCESS || uses[i] == INFINI_STATUS_INVALID_STATE);
+    }
+
+    OK(infinirtGraphLaunch(new_exec(subject.stream), subject.stream));
+    EXPECT_EQ(counter_value(counter), 1);
+    EXPECT_HOST_PATTERN(host, 1);
+}
+
 static void *doomed_block;
 static infinirtEvent_t doomed_event;
 static infinirtStream_t doomed_stream;
