@@ -90,7 +90,7 @@ static void vacate(gaps *all, gap *spare, size_t offset, size_t size) {
 size_t rt_place_in_order(rt_lifetimes *lifetimes) {
     rt_lifetime *items = lifetimes->items;
     gap *spares = RT_NEW_ITEMS(gap, lifetimes->count);
-    gaps all = {0};
+    gaps all = {.by_size = {NULL}};
     size_t height = 0;
     for (size_t item = 0, ended = 0; spares && item < lifetimes->count; item++) {
         for (; items[lifetimes->by_end[ended]].last_op < items[item].first_op; ended++) {

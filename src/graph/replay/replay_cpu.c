@@ -76,7 +76,8 @@ static rt_point latest_of(rt_turn *turn) {
     rt_point point = {0};
     if (turn && turn->is_queued) {
         rt_spin_lock(&turn->lock);
-        if ((turn->is_queued = !rt_point_is_reached(turn->point))) {
+        turn->is_queued = !rt_point_is_reached(turn->point);
+        if (turn->is_queued) {
             point = turn->point;
         }
         rt_spin_unlock(&turn->lock);
