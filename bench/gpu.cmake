@@ -23,7 +23,8 @@ foreach(name IN ITEMS plain_ptx dependent_ptx)
   file(CONFIGURE OUTPUT gpu_${name}.inc CONTENT "${bytes}0\n")
 endforeach()
 
-add_library(infinirt-bench-gpu OBJECT gpu/gpu.c gpu/calls.c gpu/graphs.c gpu/memory.c)
+add_library(infinirt-bench-gpu OBJECT gpu/gpu.c gpu/calls.c gpu/graphs.c gpu/memory.c
+            gpu/steps.c)
 target_include_directories(infinirt-bench-gpu PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(infinirt-bench-gpu SYSTEM PRIVATE ${INFINIRT_CUDA_INCLUDE_DIR})
 target_link_libraries(infinirt-bench-gpu PUBLIC infinirt ${CMAKE_DL_LIBS})
@@ -33,7 +34,7 @@ add_dependencies(infinirt-bench infinirt_nvidia)
 if(COMMAND infinirt_run_on_simulator)
   add_test(NAME bench_gpu_logic COMMAND infinirt-bench gpu)
   set_tests_properties(bench_gpu_logic PROPERTIES TIMEOUT 120
-                       PASS_REGULAR_EXPRESSION "gpu_memory/.*simulated.* 0 goals met, 0 missed"
+                       PASS_REGULAR_EXPRESSION "gpu_memory/.*simulated.* goals met, 0 missed"
                        FAIL_REGULAR_EXPRESSION "gpu_[a-z]+: |no NVIDIA")
   infinirt_run_on_simulator(bench_gpu_logic nvidia)
 endif()

@@ -36,7 +36,7 @@ static infinirtEventStatus_t status;
       DRIVER(cuMemsetD8Async((CUdeviceptr)words, 0, 4, gpu.stream))) \
     X(MemcpyAsync, infinirtMemcpyAsync(words, words + 4, 4, INFINIRT_MEMCPY_D2D, gpu.stream), \
       DRIVER(cuMemcpyDtoDAsync((CUdeviceptr)words, (CUdeviceptr)words + 4, 4, gpu.stream))) \
-    X(LaunchKernel, increment(gpu.axpb.ours, 0, words, gpu.stream), increment_natively(words))
+    X(LaunchKernel, add(gpu.axpb.ours, 0, words, 1, gpu.stream), add_natively(words, 1))
 /* clang-format on */
 
 #define DEFINE_SIDES(call, ours, native)                                                           \

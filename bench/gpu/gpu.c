@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "../../tests/simulator/control.h"
+
 struct driver driver;
 struct gpu gpu;
 
@@ -71,19 +73,38 @@ void *gpu_allocate(size_t size) {
 
 void gpu_wait(void) { DRIVER(cuStreamSynchronize(gpu.stream)); }
 
-infiniStatus_t increment(infinirtKernel_t kernel, uint32_t flags, void *word, void *stream) {
+infiniStatus_t add(infinirtKernel_t kernel, uint32_t flags, void *word, uint32_t amount,
+                   void *stream) {
     const struct {
         void *dst, *src;
         uint32_t a, b, count;
-    } args = {word, word, 1, 1, 1};
+    } args = {word, word, 1, amount, 1};
     const infinirtLaunchConfig_t config = {.grid = {1}, .flags = flags};
     return infinirtLaunchKernel(kernel, &config, &args, sizeof args, stream);
 }
 
-void increment_natively(void *word) {
+void add_natively(void *word, uint32_t amount) {
     uint32_t one = 1;
-    void *params[] = {&word, &word, &one, &one, &one};
+    void *params[] = {&word, &word, &one, &amount, &one};
     DRIVER(cuLaunchKernel(gpu.axpb.native, 1, 1, 1, 1, 1, 1, 0, gpu.stream, params, NULL));
+}
+
+uint32_t gpu_read(const void *word) {
+    uint32_t value;
+    DRIVER(cuMemcpyDtoHAsync(&value, (CUdeviceptr)word, sizeof value, gpu.stream));
+    gpu_wait();
+    return value;
+}
+
+double gpu_host_time(void *side, size_t repetitions) {
+    const bench_side *inner = side;
+    uint64_t spent = 0;
+    for (; repetitions--; gpu_wait()) {
+        uint64_t started = bench_now_ns();
+        inner->run(inner->state, 1);
+        spent += bench_now_ns() - started;
+    }
+    return (double)spent;
 }
 
 void run_once(const bench_side *side) {
@@ -111,4 +132,18 @@ void gpu_compare(bench_row row, bench_side ours, bench_side peer,
     row.no_pause = true; /* a pause would let the GPU's clocks drop */
     row.rounds = row.rounds ? row.rounds : 31;
     bench_compare(&row, sides, 2);
+}
+
+void gpu_count_calls(const char *name, bench_side side, double limit) {
+    if (!gpu.simulated) {
+        bench_skip(name, "only the simulator counts calls");
+        return;
+    }
+    const sim_control_t *sim =
+        ((const sim_control_t *(*)(void))required_symbol("infinirtSimControl"))();
+    run_once(&side);
+    uint64_t before = sim->calls(NULL);
+    side.run(side.state, 1);
+    bench_report(name, (double)(sim->calls(NULL) - before), "calls", limit);
+    gpu_wait();
 }

@@ -14,7 +14,8 @@
     X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) \
     X(cuMemsetD8Async) X(cuMemcpyAsync) X(cuMemcpyDtoDAsync) X(cuMemcpyHtoD) \
     X(cuMemAllocAsync) X(cuMemFreeAsync) X(cuDeviceGetDefaultMemPool) X(cuMemPoolSetAttribute) \
-    X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch)
+    X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) \
+    X(cuGraphExecUpdate) X(cuGraphDestroy) X(cuMemcpyDtoHAsync)
 /* clang-format on */
 
 /* The macros of cuda.h turn these names into the versioned ones, here and where they are used. */
@@ -48,9 +49,14 @@ gpu_kernel gpu_load(const char *ptx, const char *name);
 void *gpu_allocate(size_t size);
 void gpu_wait(void);
 
-/* Add 1 to a word of device memory, in a kernel of one thread. */
-infiniStatus_t increment(infinirtKernel_t kernel, uint32_t flags, void *word, void *stream);
-void increment_natively(void *word);
+/* Add to a word of device memory, in a kernel of one thread. */
+infiniStatus_t add(infinirtKernel_t kernel, uint32_t flags, void *word, uint32_t amount,
+                   void *stream);
+void add_natively(void *word, uint32_t amount);
+uint32_t gpu_read(const void *word);
+
+/* For a side's `timed`: the time that `side->run` takes to return, on a stream that is idle. */
+double gpu_host_time(void *side, size_t repetitions);
 
 /* Does the side's work once. */
 void run_once(const bench_side *side);
@@ -59,5 +65,9 @@ void run_once(const bench_side *side);
  * mean nothing, so there the row is only verified. */
 void gpu_compare(bench_row row, bench_side ours, bench_side peer,
                  void (*verify)(const bench_side *side));
+
+/* A row with the driver calls that the side's work makes, and `limit` as its goal if that is not 0.
+ * Only the simulator counts them. */
+void gpu_count_calls(const char *name, bench_side side, double limit);
 
 #endif

@@ -25,7 +25,7 @@ static infiniStatus_t run_step(void *const *buffers, const void *args, infinirtS
     if (p->spin_ns) {
         BENCH_OK(infinirtLaunchKernel(gpu.spin.ours, &one_thread, &p->spin_ns, 8, stream));
     }
-    return increment(p->kernel, p->launch_flags, buffers[0], stream);
+    return add(p->kernel, p->launch_flags, buffers[0], 1, stream);
 }
 
 static void launch_eagerly(const program *p) {
@@ -35,7 +35,7 @@ static void launch_eagerly(const program *p) {
             DRIVER(cuLaunchKernel(gpu.spin.native, 1, 1, 1, 1, 1, 1, 0, gpu.stream, (void *[]){&ns},
                                   NULL));
         }
-        increment_natively(p->words + i % p->lanes * WORD_STRIDE);
+        add_natively(p->words + i % p->lanes * WORD_STRIDE, 1);
     }
 }
 
@@ -66,29 +66,26 @@ static program build(program p) {
     return p;
 }
 
-static double host_time(void *state, size_t repetitions) {
+static void launch(void *state, size_t repetitions) {
     const contender *c = state;
-    uint64_t spent = 0;
-    for (; repetitions--; gpu_wait()) {
-        uint64_t started = bench_now_ns();
+    while (repetitions--) {
         c->launch(c->program);
-        spent += bench_now_ns() - started;
     }
-    return (double)spent;
+}
+
+static double host_time(void *state, size_t repetitions) {
+    return gpu_host_time(&(bench_side){.run = launch, .state = state}, repetitions);
 }
 
 static double device_time(void *state, size_t repetitions) {
     static infinirtEvent_t start, end;
-    const contender *c = state;
     float ms;
     if (!start) {
         BENCH_OK(infinirtEventCreate(&start));
         BENCH_OK(infinirtEventCreate(&end));
     }
     BENCH_OK(infinirtEventRecord(start, gpu.stream));
-    while (repetitions--) {
-        c->launch(c->program);
-    }
+    launch(state, repetitions);
     BENCH_OK(infinirtEventRecord(end, gpu.stream));
     BENCH_OK(infinirtEventSynchronize(end));
     BENCH_OK(infinirtEventElapsedTime(&ms, start, end));
@@ -100,8 +97,7 @@ static void verify_counts(const bench_side *side) {
     BENCH_OK(infinirtMemset(p->words, 0, p->lanes * WORD_STRIDE));
     run_once(side);
     for (size_t lane = 0; lane < p->lanes; lane++) {
-        uint32_t count;
-        BENCH_OK(infinirtMemcpy(&count, p->words + lane * WORD_STRIDE, 4, INFINIRT_MEMCPY_D2H));
+        uint32_t count = gpu_read(p->words + lane * WORD_STRIDE);
         if (count != p->steps) {
             bench_fail("%s made %u steps of %zu", side->name, count, p->steps);
         }
