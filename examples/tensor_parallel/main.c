@@ -1,5 +1,6 @@
 /* A tensor-parallel MLP block, x += down(relu(up(x))), recorded once and replayed on every rank.
  * Each rank holds a slice of the hidden units, and the all-reduce is an operation of the recording.
+ * There are two sequences, so that one can compute while the other waits for its all-reduce.
  *
  *     mpirun -n 2 tensor_parallel */
 #include <math.h>
@@ -10,7 +11,8 @@
 #include <infini/rt.h>
 #include <mpi.h>
 
-enum { WIDTH = 64, HIDDEN = 250, LAYERS = 3, STEPS = 10 };
+enum { WIDTH = 64, HIDDEN = 250, LAYERS = 3, STEPS = 10, SEQUENCES = 2 };
+enum { VALUES = SEQUENCES * WIDTH };
 enum { READ = INFINIRT_ACCESS_READ, WRITE = INFINIRT_ACCESS_WRITE };
 
 /* A rank that stopped alone would leave the others waiting in the all-reduce. */
@@ -66,13 +68,17 @@ static infiniStatus_t run_add_over_ranks(void *const *buffers, const void *args,
     return INFINI_STATUS_SUCCESS;
 }
 
-/* With no flags it is called on every replay and in the recorded order, so the ranks' collectives
- * line up. */
+/* Its exclusive name keeps the collectives in the recorded order, so the ranks' calls line up, and
+ * keeps two threads from calling MPI at once. Other work may run beside it. The name stands for all
+ * of MPI, because MPI_THREAD_SERIALIZED allows only one call at a time on any communicator. */
 static void add_over_ranks(void *partial, float *x, MPI_Comm ranks, infinirtStream_t stream) {
-    static const infinirtOp_t op = {.name = "all_reduce", .run = run_add_over_ranks};
+    static char mpi;
+    static const infinirtOp_t op = {
+        .name = "all_reduce", .run = run_add_over_ranks, .flags = INFINIRT_OP_CONCURRENT};
     const infinirtBuffer_t buffers[] = {{partial, sizeof(float) * WIDTH, READ | WRITE},
-                                        {x, sizeof(float) * WIDTH, READ | WRITE}};
-    check(infinirtLaunchOp(&op, buffers, 2, &ranks, sizeof ranks, stream));
+                                        {x, sizeof(float) * WIDTH, READ | WRITE},
+                                        {&mpi, 0, INFINIRT_ACCESS_EXCLUSIVE}};
+    check(infinirtLaunchOp(&op, buffers, 3, &ranks, sizeof ranks, stream));
 }
 
 /* The same on every rank, however the hidden units are split. */
@@ -99,14 +105,16 @@ static void run_model(MPI_Comm ranks, float *x) {
             up[i] = weight(2 * layer, first + i / WIDTH, i % WIDTH);
             down[i] = weight(2 * layer + 1, first + i % units, i / units);
         }
-        void *hidden, *partial;
-        check(infinirtMallocTemp(&hidden, sizeof(float) * units, stream));
-        check(infinirtMallocTemp(&partial, sizeof(float) * WIDTH, stream));
-        linear((linear_args){units, WIDTH, true}, up, x, hidden, stream);
-        linear((linear_args){WIDTH, units, false}, down, hidden, partial, stream);
-        add_over_ranks(partial, x, ranks, stream);
-        check(infinirtFreeAsync(hidden, stream));
-        check(infinirtFreeAsync(partial, stream));
+        for (float *row = x; row < x + VALUES; row += WIDTH) {
+            void *hidden, *partial;
+            check(infinirtMallocTemp(&hidden, sizeof(float) * units, stream));
+            check(infinirtMallocTemp(&partial, sizeof(float) * WIDTH, stream));
+            linear((linear_args){units, WIDTH, true}, up, row, hidden, stream);
+            linear((linear_args){WIDTH, units, false}, down, hidden, partial, stream);
+            add_over_ranks(partial, row, ranks, stream);
+            check(infinirtFreeAsync(hidden, stream));
+            check(infinirtFreeAsync(partial, stream));
+        }
     }
     infinirtRecording_t recording;
     check(infinirtRecordEnd(stream, &recording));
@@ -121,14 +129,18 @@ static void run_model(MPI_Comm ranks, float *x) {
 }
 
 int main(int argc, char **argv) {
-    /* Operations run one at a time here, but not always on this thread. */
+    /* The collectives run one at a time, but not always on this thread. */
     int threading, rank, size;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &threading);
+    if (threading < MPI_THREAD_SERIALIZED) {
+        fputs("this MPI may be called only from the main thread\n", stderr);
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    }
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
 
-    float input[WIDTH], split[WIDTH], whole[WIDTH];
-    for (int i = 0; i < WIDTH; ++i) {
+    float input[VALUES], split[VALUES], whole[VALUES];
+    for (int i = 0; i < VALUES; ++i) {
         input[i] = split[i] = whole[i] = cosf((float)i);
     }
     run_model(MPI_COMM_WORLD, split);
@@ -136,7 +148,7 @@ int main(int argc, char **argv) {
 
     /* The sums are taken in another order, so they agree to rounding, not bit for bit. */
     float error = 0, change = 0;
-    for (int i = 0; i < WIDTH; ++i) {
+    for (int i = 0; i < VALUES; ++i) {
         error += fabsf(split[i] - whole[i]);
         change += fabsf(whole[i] - input[i]);
     }

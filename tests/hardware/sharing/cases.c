@@ -136,12 +136,37 @@ static infiniStatus_t run_twice(void *const *buffers, const void *args __attribu
     return INFINI_STATUS_SUCCESS;
 }
 
-/* Not CONCURRENT, since a guest may use one handle for all its calls. */
+/* A guest may use one handle, workspace or communicator for all its calls. The exclusive name keeps
+ * those calls apart and in order, and each is told its stream, so other work may run beside them.
+ */
 static void launch_twice(void *out, void *in, infinirtStream_t stream) {
-    static const infinirtOp_t op = {"twice", run_twice, NULL, INFINIRT_OP_CAPTURABLE};
+    static const infinirtOp_t op = {"twice", run_twice, NULL,
+                                    INFINIRT_OP_CAPTURABLE | INFINIRT_OP_CONCURRENT};
     const infinirtBuffer_t buffers[] = {{out, BYTES, INFINIRT_ACCESS_WRITE},
-                                        {in, BYTES, INFINIRT_ACCESS_READ}};
-    OURS(infinirtLaunchOp(&op, buffers, 2, NULL, 0, stream));
+                                        {in, BYTES, INFINIRT_ACCESS_READ},
+                                        {(void *)&current_guest, 0, INFINIRT_ACCESS_EXCLUSIVE}};
+    OURS(infinirtLaunchOp(&op, buffers, 3, NULL, 0, stream));
+}
+
+/* Only the name orders the guest's two calls, and the first runs beside the copy. */
+static void on_branches_of_our_recording(void) {
+    infinirtStream_t stream = our_stream();
+    float *in = pool_matrix(stream), *copy = pool_matrix(stream);
+    float *first = pool_matrix(stream), *second = pool_matrix(stream);
+    infinirtRecording_t recording;
+    OURS(infinirtRecordBegin(stream));
+    OURS(infinirtMemcpyAsync(copy, in, BYTES, INFINIRT_MEMCPY_D2D, stream));
+    launch_twice(first, in, stream);
+    launch_twice(second, copy, stream);
+    OURS(infinirtRecordEnd(stream, &recording));
+    for (int round = 0; round < 2; round++) {
+        fill(in, round, stream);
+        OURS(infinirtReplay(recording, stream));
+        expect(first, round, 2, stream);
+        expect(second, round, 2, stream);
+        OURS(infinirtRecordingPrepare(recording, INFINIRT_PREPARE_STRICT, stream));
+    }
+    OURS(infinirtRecordingDestroy(recording));
 }
 
 static void in_our_recording(void) {
@@ -202,5 +227,6 @@ const sharing_case common_cases[] = {
     {"work on pool blocks and the default stream", on_the_default_stream},
     {"work on its own memory, across our event", their_memory_across_our_event},
     {"work in our recording", in_our_recording},
+    {"work on branches of our recording", on_branches_of_our_recording},
     {"work in our stream capture", in_our_stream_capture},
     {0}};

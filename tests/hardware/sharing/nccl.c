@@ -28,10 +28,14 @@ static infiniStatus_t run_all_reduce(void *const *buffers, const void *args,
     return INFINI_STATUS_SUCCESS;
 }
 
+/* The name keeps a rank's collectives in the recorded order, which is the same on every rank. */
 static void all_reduce(void *values, ncclComm_t *rank, infinirtStream_t stream) {
-    static const infinirtOp_t op = {"all_reduce", run_all_reduce, NULL, INFINIRT_OP_CAPTURABLE};
-    const infinirtBuffer_t buffer = {values, BYTES, INFINIRT_ACCESS_READ | INFINIRT_ACCESS_WRITE};
-    OURS(infinirtLaunchOp(&op, &buffer, 1, rank, sizeof *rank, stream));
+    static const infinirtOp_t op = {"all_reduce", run_all_reduce, NULL,
+                                    INFINIRT_OP_CAPTURABLE | INFINIRT_OP_CONCURRENT};
+    const infinirtBuffer_t buffers[] = {
+        {values, BYTES, INFINIRT_ACCESS_READ | INFINIRT_ACCESS_WRITE},
+        {rank, 0, INFINIRT_ACCESS_EXCLUSIVE}};
+    OURS(infinirtLaunchOp(&op, buffers, 2, rank, sizeof *rank, stream));
 }
 
 /* Within a process NCCL may write straight into the other rank's block, and under capture it
@@ -46,15 +50,21 @@ static void *run_rank(void *data) {
     all_reduce(values, rank, stream);
     expect(values, 0, 2, stream);
 
+    /* These two share no memory, so ranks that swapped them would mix their numbers. */
+    float *others;
+    OURS(infinirtMallocAsync((void **)&others, BYTES, stream));
+    fill(others, 1, stream);
     infinirtRecording_t step;
     OURS(infinirtRecordBegin(stream));
     all_reduce(values, rank, stream);
+    all_reduce(others, rank, stream);
     OURS(infinirtRecordEnd(stream, &step));
     OURS(infinirtReplay(step, stream));
     OURS(infinirtRecordingPrepare(step, INFINIRT_PREPARE_STRICT, stream));
     OURS(infinirtReplay(step, stream));
     OURS(infinirtReplay(step, stream));
     expect(values, 0, 16, stream);
+    expect(others, 1, 8, stream);
     /* The communicator waits until every graph that captured it is gone. */
     OURS(infinirtRecordingDestroy(step));
     THEIRS(ncclCommDestroy(*rank));
