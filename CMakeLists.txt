@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(InfiniRT VERSION 0.1.0 DESCRIPTION "A thin device runtime with graphs on every device"
+project(InfiniRT VERSION 0.2.0 DESCRIPTION "A thin device runtime with graphs on every device"
         LANGUAGES C)
 
 # Not Debian's lib/<triplet>: users of the library look in lib and lib64 under INFINI_RT_ROOT.

@@ -11,7 +11,7 @@ INFINIRT_API const char *infinirtGetLastErrorMessage(void);
 INFINIRT_API void infinirtSetLastErrorMessage(const char *message);
 /* Such as "INFINI_STATUS_BAD_PARAM". Never NULL. */
 INFINIRT_API const char *infinirtGetStatusName(infiniStatus_t status);
-/* Such as "0.1.0". */
+/* Such as "0.2.0". */
 INFINIRT_API const char *infinirtGetVersion(void);
 
 typedef struct {

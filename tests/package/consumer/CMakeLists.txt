@@ -6,6 +6,7 @@ if(GIT_URL)
   FetchContent_Declare(InfiniRT GIT_REPOSITORY ${GIT_URL} GIT_TAG main)
   FetchContent_MakeAvailable(InfiniRT)
 else()
+  # A project that asks for the first release must accept every later one.
   find_package(InfiniRT 0.1 REQUIRED)
 endif()
 
