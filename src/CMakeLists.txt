@@ -7,7 +7,8 @@ set_target_properties(infinirt_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
                       C_VISIBILITY_PRESET hidden)
 target_include_directories(infinirt_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 target_compile_definitions(infinirt_objects PRIVATE RT_VERSION="${PROJECT_VERSION}")
-target_compile_options(infinirt_objects PRIVATE -fno-plt -fno-semantic-interposition)
+target_compile_options(infinirt_objects PRIVATE -fno-plt -fno-semantic-interposition
+                       -fasynchronous-unwind-tables)
 # The replay loop is a tenth slower where it straddles a cache line.
 set_source_files_properties(graph/replay/run.c PROPERTIES COMPILE_OPTIONS -falign-loops=64)
 target_link_libraries(infinirt_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Thread_local rt_thread_state rt_thread;
-
 /* Stands in, read-only, for a thread whose own could not be allocated. */
 static rt_saved_error no_memory = {.text = "out of host memory"};
 

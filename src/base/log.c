@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/fork.h"
-#include "base/thread.h"
+#include "base/unwind.h"
 
 static _Atomic infinirtLogLevel_t wanted_level;
 static infinirtLogFn_t sink;
@@ -35,6 +35,16 @@ static bool is_wanted(infinirtLogLevel_t level) {
     return level <= atomic_load_explicit(&wanted_level, memory_order_relaxed);
 }
 
+typedef struct {
+    infinirtLogLevel_t level;
+    const char *message;
+} log_entry;
+
+static void call_sink(void *argument) {
+    const log_entry *entry = argument;
+    sink(entry->level, entry->message, sink_user);
+}
+
 static void deliver(infinirtLogLevel_t level, const char *message) {
     static const char *const level_names[] = {"", "error", "warning", "info", "debug"};
     if (!sink) {
@@ -45,9 +55,7 @@ static void deliver(infinirtLogLevel_t level, const char *message) {
     rt_saved_error saved;
     rt_error_save(&saved);
     unsigned serial = rt_error_serial();
-    rt_thread.in_callback = true;
-    sink(level, message, sink_user);
-    rt_thread.in_callback = false;
+    rt_call_host_func(call_sink, &(log_entry){level, message});
     if (serial != rt_error_serial()) {
         rt_error_restore(&saved);
     }

@@ -43,19 +43,37 @@ static infiniStatus_t read_text(int variable, const char **text) {
     return RT_OK;
 }
 
-/* An unset variable chooses the first word. */
-static infiniStatus_t read_choice(int variable, const char *const *words, size_t count,
-                                  size_t *choice) {
-    rt_span value = value_of(variable);
-    for (*choice = 0; *choice < count; ++*choice) {
-        if (!value.length || rt_span_is(value, words[*choice])) {
-            return RT_OK;
+static bool is_one_of(int variable, const char *words) {
+    for (rt_span word; (word = rt_next_word(&words)).length;) {
+        rt_span value = value_of(variable);
+        if (value.length == word.length && strncasecmp(value.start, word.start, word.length) == 0) {
+            return true;
         }
     }
-    return refuse(variable);
+    return false;
 }
 
-static infiniStatus_t read_threads(void) {
+static bool is_off(int variable) {
+    return !value_of(variable).length || is_one_of(variable, "0 off false no none");
+}
+
+static bool is_on(int variable) { return is_one_of(variable, "1 on true yes"); }
+
+static infiniStatus_t read_log_level(void) {
+    static const char *const names[] = {[INFINIRT_LOG_ERROR] = "error errors",
+                                        [INFINIRT_LOG_WARNING] = "warning warnings warn",
+                                        [INFINIRT_LOG_INFO] = "info on true yes 1",
+                                        [INFINIRT_LOG_DEBUG] = "debug"};
+    rt_settings.log_level = INFINIRT_LOG_OFF;
+    for (size_t level = INFINIRT_LOG_ERROR; level < RT_COUNT(names); level++) {
+        if (is_one_of(LOG, names[level])) {
+            rt_settings.log_level = (infinirtLogLevel_t)level;
+        }
+    }
+    return rt_settings.log_level || is_off(LOG) ? RT_OK : refuse(LOG);
+}
+
+infiniStatus_t rt_settings_load_threads(void) {
     rt_span value = value_of(THREADS);
     char *end = NULL;
     long threads = strtol(value.start, &end, 10);
@@ -68,16 +86,11 @@ static infiniStatus_t read_threads(void) {
 }
 
 infiniStatus_t rt_settings_load(void) {
-    static const char *const no_yes[] = {"0", "1", "off", "on", "false", "true", "no", "yes"};
-    static const char *const levels[] = {"off", "error", "warning", "info", "debug"};
-    size_t check = 0;
-    size_t level = 0;
-    RT_TRY(read_choice(CHECK, no_yes, RT_COUNT(no_yes), &check));
-    RT_TRY(read_choice(LOG, levels, RT_COUNT(levels), &level));
-    rt_settings.check = check % 2;
-    rt_settings.log_level = (infinirtLogLevel_t)level;
-    RT_TRY(read_threads());
+    rt_settings.check = is_on(CHECK);
+    RT_TRY(rt_settings.check || is_off(CHECK) ? RT_OK : refuse(CHECK));
+    RT_TRY(read_log_level());
+    RT_TRY(rt_settings_load_threads());
     RT_TRY(read_text(ROOT, &rt_settings.root));
     RT_TRY(read_text(DEVICES, &rt_settings.devices));
-    return read_text(TRACE, &rt_settings.trace_path);
+    return is_off(TRACE) ? RT_OK : read_text(TRACE, &rt_settings.trace_path);
 }

@@ -20,5 +20,7 @@ extern rt_settings_values rt_settings RT_HIDDEN;
 
 /* Fails, naming the variable, if one has a value that makes no sense. */
 infiniStatus_t rt_settings_load(void);
+/* The one that a forked child reads again. */
+infiniStatus_t rt_settings_load_threads(void);
 
 #endif

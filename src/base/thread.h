@@ -1,5 +1,5 @@
-/* The library's thread-local state. It is kept small because it lives in static TLS, which is fast
- * to reach but scarce for a library that is loaded with dlopen. */
+/* The library's thread-local state. It is all here, and small, so that it fits in static TLS, which
+ * is fast to reach but scarce for a library that is loaded with dlopen. */
 #ifndef RT_THREAD_H
 #define RT_THREAD_H
 
@@ -30,13 +30,59 @@ typedef struct {
     struct rt_error *error;
     struct rt_trace_buffer *trace;
     struct rt_stream_cache *pool_cache;
+    const struct rt_shared_loop *loop;           /* the innermost one that this thread works on */
+    void *caught, *exit;                         /* see base/unwind.h */
+    uintptr_t deep_stack_begin, deep_stack_size; /* see rt_may_run_others_work */
+    int id;            /* the kernel's; 0 until rt_may_run_others_work has been asked */
+    int untimed_loops; /* how many more quick loops it runs before it times one */
     unsigned error_serial;
     uint8_t guard_depth; /* guarded calls and internal captures that this thread is inside */
     bool in_callback;    /* a host function or log callback, where calls are refused */
+    bool is_exiting;     /* its pthread_exit is held up; see base/unwind.h */
     bool in_release;     /* an operation's deferred `release` */
 } rt_thread_state;
 
-extern _Thread_local rt_thread_state rt_thread RT_HIDDEN __attribute__((tls_model("initial-exec")));
+extern _Thread_local rt_thread_state rt_thread_storage RT_HIDDEN;
+
+#if defined(__x86_64__) && !defined(__clang_analyzer__)
+/* The compilers' TLS models either cost a call for each use, or make dlopen fail once static TLS is
+ * used up. So this is a TLS descriptor, which works in any case, with a short cut: the offset from
+ * the thread pointer if all threads have the same one, and otherwise 0. */
+extern const intptr_t rt_thread_offset RT_HIDDEN;
+#define RT_HAS_THREAD_OFFSET
+
+/* It steps over the red zone. Before 2.40, glibc may overwrite vector registers here. */
+static inline intptr_t rt_look_up_thread_offset(void) {
+    intptr_t offset;
+    __asm__("lea -128(%%rsp), %%rsp\n"
+            "lea rt_thread_storage@tlsdesc(%%rip), %%rax\n"
+            "call *rt_thread_storage@tlscall(%%rax)\n"
+            "lea 128(%%rsp), %%rsp"
+            : "=a"(offset)
+            :
+            : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9",
+              "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15"
+#ifdef __AVX512F__
+              ,
+              "xmm16", "xmm17", "xmm18", "xmm19", "xmm20", "xmm21", "xmm22", "xmm23", "xmm24",
+              "xmm25", "xmm26", "xmm27", "xmm28", "xmm29", "xmm30", "xmm31", "k1", "k2", "k3", "k4"
+#endif
+    );
+    return offset;
+}
+
+RT_ALWAYS_INLINE rt_thread_state *rt_this_thread(void) {
+    intptr_t thread_pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(thread_pointer));
+    return (rt_thread_state *)(thread_pointer + (RT_LIKELY(rt_thread_offset)
+                                                     ? rt_thread_offset
+                                                     : rt_look_up_thread_offset()));
+}
+
+#define rt_thread (*rt_this_thread())
+#else
+#define rt_thread rt_thread_storage
+#endif
 
 /* Whether waiting for the CPU device would mean waiting for this thread. */
 static inline bool rt_inside_queued_work(void) { return rt_thread.frame && rt_thread.frame->queue; }

@@ -23,6 +23,7 @@ typedef struct rt_device {
     struct rt_guard *guard;                         /* NULL on the CPU */
     atomic_size_t executable_count;                 /* that recordings keep */
     atomic_size_t retired_modules;                  /* that wait to be unloaded */
+    _Atomic(char *) host_func_failure;              /* in a graph; see work/host_func.h */
     rt_timeline timeline;
     struct {
         atomic_size_t count;

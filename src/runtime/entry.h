@@ -19,7 +19,7 @@ RT_COLD infiniStatus_t rt_entry_end(const char *call, infiniStatus_t status, uin
         uint64_t started_ = 0;                                                                     \
         infiniStatus_t status_ = RT_OK;                                                            \
         if (RT_UNLIKELY(!atomic_load_explicit(&rt_entry_is_plain, memory_order_acquire) ||         \
-                        rt_thread.in_callback)) {                                                  \
+                        rt_thread.in_callback || rt_thread.is_exiting)) {                          \
             uint64_t traced_ = 0;                                                                  \
             status_ = rt_entry_begin(__func__, &traced_);                                          \
             started_ = traced_;                                                                    \
@@ -27,7 +27,7 @@ RT_COLD infiniStatus_t rt_entry_end(const char *call, infiniStatus_t status, uin
         if (RT_LIKELY(status_ == RT_OK)) {                                                         \
             status_ = (expression);                                                                \
         }                                                                                          \
-        return RT_UNLIKELY(status_ != RT_OK || started_)                                           \
+        return RT_UNLIKELY(status_ != RT_OK || started_ || rt_thread.is_exiting)                   \
                    ? rt_entry_end(__func__, status_, started_)                                     \
                    : RT_OK;                                                                        \
     } while (0)

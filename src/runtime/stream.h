@@ -46,8 +46,9 @@ typedef struct rt_stream {
     uint32_t id;                  /* for traces */
     uint32_t flags;
     int priority;
-    atomic_uint life;        /* rises when it is destroyed */
-    struct rt_arena *arenas; /* the bridge's, under `sink_lock` */
+    atomic_uint life;                  /* rises when it is destroyed */
+    struct rt_arena *arenas;           /* the bridge's, under `sink_lock` */
+    _Atomic(char *) host_func_failure; /* see work/host_func.h */
     rt_timeline timeline;
     struct rt_stream *next_made, *next_in_bucket, *next_retired;
 } rt_stream;

@@ -32,8 +32,6 @@ enum {
     RUNS_BETWEEN_AUDITS = 1024
 };
 
-_Thread_local int rt_untimed_loops;
-
 static float elapsed_since(uint64_t started) {
     int64_t ns = (int64_t)(rt_rough_ns() - started);
     return (float)RT_MAX(ns, 1);
@@ -66,8 +64,8 @@ static float probe(rt_loop *loop, float evidence_ns, float worth_ns) {
     uint64_t started = rt_rough_ns();
     while (loop->first < loop->end) {
         const size_t piece = RT_MIN(loop->end - loop->first, 7 * loop->first + 1);
-        loop->body(loop->context, loop->first, loop->first + piece);
-        loop->first += piece;
+        loop->status = rt_loop_call(loop->context, loop->first, loop->first + piece, loop->body);
+        loop->first = loop->status == RT_OK ? loop->first + piece : loop->end;
         if (loop->end - loop->first > 1) {
             const uint64_t now = rt_rough_ns();
             const float piece_ns = (float)(int64_t)(now - started);
@@ -92,15 +90,15 @@ static void run_unmeasured(rt_loop_cost *cost, rt_loop *loop) {
     enter(cost, work_ns < SHORT_NS ? SERIAL : TRIAL, 0);
 }
 
-static void run_serial(rt_loop_cost *cost, const rt_loop *loop, float expected_ns) {
+static void run_serial(rt_loop_cost *cost, rt_loop *loop, float expected_ns) {
     const size_t count = loop->end;
     const bool sampled = count <= RT_PEEK(cost->quick_count);
     const uint64_t started = rt_rough_ns();
     if (sampled) {
         /* Irregular, so that no loop in a repeating sequence is always missed. */
-        rt_untimed_loops = (int)(rt_hash(started, 32) % (2 * MEAN_UNTIMED));
+        rt_thread.untimed_loops = (int)(rt_hash(started, 32) % (2 * MEAN_UNTIMED));
     }
-    loop->body(loop->context, 0, count);
+    loop->status = rt_loop_call(loop->context, 0, count, loop->body);
     const float work_ns = elapsed_since(started);
     if (sampled && work_ns < HOPELESS_NS && expected_ns < HOPELESS_NS) {
         return; /* with no write, so threads that share a tiny kernel don't slow each other */
@@ -173,8 +171,8 @@ static void weigh_probing(rt_loop_cost *cost, float gain_ns) {
     RT_POKE(cost->probing_gain_ns, RT_MAX(RT_MIN(gain_ns, 2 * SHORT_NS), -SHORT_NS));
 }
 
-static void run_shared(rt_loop_cost *cost, const rt_loop *loop, float expected_ns, bool on_trial) {
-    const unsigned weight = rt_workers_is_alert() ? ALERT_WEIGHT : COLD_WEIGHT;
+static void run_shared(rt_loop_cost *cost, rt_loop *loop, float expected_ns, bool on_trial) {
+    const unsigned weight = rt_workers_are_alert() ? ALERT_WEIGHT : COLD_WEIGHT;
     const uint64_t started = rt_rough_ns();
     const float busy_ns = (float)rt_loop_share(loop, expected_ns);
     const float wall_ns = elapsed_since(started);
@@ -207,7 +205,7 @@ static void run_probing(rt_loop_cost *cost, rt_loop *loop) {
 /* Waking a worker costs the caller about as much as a short loop. It pays only if more follow. */
 static bool is_isolated(float expected_ns) {
     static _Atomic uint64_t last_at;
-    if (expected_ns > SHORT_NS || rt_workers_is_alert()) {
+    if (expected_ns > SHORT_NS || rt_workers_are_alert()) {
         return false;
     }
     const uint64_t now = rt_rough_ns();
@@ -222,9 +220,9 @@ static void run_isolated(rt_loop *loop) {
     }
 }
 
-void rt_parallel_for_timed(rt_loop_cost *cost, size_t count, rt_loop_body body,
-                           const void *context) {
-    rt_loop loop = {body, context, 0, count};
+infiniStatus_t rt_parallel_for_timed(rt_loop_cost *cost, size_t count, rt_loop_body body,
+                                     const void *context) {
+    rt_loop loop = {body, context, 0, count, RT_OK};
     const float expected_ns = RT_PEEK(cost->item_ns) * (float)count;
     const unsigned phase = RT_PEEK(cost->phase);
     if (phase == UNMEASURED) {
@@ -238,4 +236,5 @@ void rt_parallel_for_timed(rt_loop_cost *cost, size_t count, rt_loop_body body,
     } else {
         run_shared(cost, &loop, expected_ns, phase != SHARED);
     }
+    return loop.status;
 }

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/compiler.h"
+#include "base/error.h"
 
 /* What one loop has been measured to cost. Starts zeroed; threads may share it, since an update
  * that is lost only delays a decision. The fields are loop_cost.c's. */
@@ -30,24 +30,23 @@ void rt_loop_cost_inherit(rt_loop_cost *cost, rt_loop_cost *like, size_t count);
 
 typedef void (*rt_loop_body)(const void *context, size_t first, size_t end);
 
-/* How many more quick loops this thread runs before it times one. */
-extern _Thread_local int rt_untimed_loops RT_HIDDEN __attribute__((tls_model("initial-exec")));
+/* Calls `body`, which may be a user's kernel. It fails if that throws or ends its thread. */
+infiniStatus_t rt_loop_call(const void *context, size_t first, size_t end, rt_loop_body body);
 
-void rt_parallel_for_timed(rt_loop_cost *cost, size_t count, rt_loop_body body,
-                           const void *context);
+infiniStatus_t rt_parallel_for_timed(rt_loop_cost *cost, size_t count, rt_loop_body body,
+                                     const void *context);
 
 /* Calls `body` for disjoint ranges that cover [0, count), and returns when all have ended. It stays
  * on the calling thread unless `cost` says that sharing pays. May be nested, and called from any
- * number of threads. It cannot fail: without workers the caller does it all. */
-static inline void rt_parallel_for(rt_loop_cost *cost, size_t count, rt_loop_body body,
-                                   const void *context) {
+ * number of threads. It fails only as rt_loop_call does: without workers the caller does it all. */
+static inline infiniStatus_t rt_parallel_for(rt_loop_cost *cost, size_t count, rt_loop_body body,
+                                             const void *context) {
     if (count == 1 ||
         RT_LIKELY(count - 1 < atomic_load_explicit(&cost->quick_count, memory_order_relaxed) &&
-                  --rt_untimed_loops >= 0)) {
-        body(context, 0, count);
-    } else if (count) {
-        rt_parallel_for_timed(cost, count, body, context);
+                  --rt_thread.untimed_loops >= 0)) {
+        return rt_loop_call(context, 0, count, body);
     }
+    return count ? rt_parallel_for_timed(cost, count, body, context) : RT_OK;
 }
 
 /* The most threads that run one loop, the caller included. Starts none. */

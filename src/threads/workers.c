@@ -5,13 +5,13 @@
 #include "base/cgroup.h"
 #include "base/fork.h"
 #include "base/settings.h"
-#include "base/thread.h"
+#include "base/unwind.h"
 #include "threads/loop_share.h"
 #include "threads/spawn.h"
 
 enum {
     MAX_THREADS = CPU_SETSIZE,
-    NO_SEAT = 0,
+    NO_SLOT = 0,
     MIN_SPIN_NS = 300000,   /* bridges the serial gaps between the loops of one step */
     YIELD_EVERY_NS = 20000, /* an idle worker must not keep a CPU from a busy thread */
     NAP_NS = 50000,         /* in place of spinning, where there is only one CPU */
@@ -21,8 +21,8 @@ enum {
 };
 
 typedef struct {
-    unsigned seat, seats_wanted;
-    rt_worker_task errand;
+    unsigned slot, slots_wanted;
+    rt_worker_task task;
 } assignment;
 
 typedef struct {
@@ -31,8 +31,8 @@ typedef struct {
 } loop_history;
 
 typedef struct rt_worker {
-    atomic_uint called; /* set once `task` says what for */
-    assignment task;
+    atomic_uint called; /* set once `job` says what for */
+    assignment job;
     struct rt_worker *next_asleep;
     loop_history history;
     pid_t thread;
@@ -42,19 +42,20 @@ typedef struct rt_worker {
     cpu_set_t affinity;
 } rt_worker;
 
-RT_GLOBAL_MUTEX(crew_lock);
+RT_GLOBAL_MUTEX(workers_lock);
 static struct {
     rt_worker *asleep;
     unsigned threads;
     uint64_t retry_start_at;
-    bool seat_taken[MAX_THREADS + 1]; /* from 1 */
-} crew;
+    bool slot_taken[MAX_THREADS + 1]; /* from 1 */
+} workers;
 
 static struct {
     _Alignas(RT_CACHE_SPAN) atomic_uint thread_count;
-    atomic_uint seated; /* every seat up to this one is taken */
+    atomic_uint slots_filled; /* every slot up to this one is taken */
     atomic_uint alert;
-    _Atomic(rt_worker_poll) chore;
+    atomic_uint computing; /* see rt_workers_set_computing */
+    _Atomic(rt_worker_poll) poll;
 } shown;
 
 /* Who summoned last. The thread is known by the address of its rt_thread. */
@@ -64,9 +65,9 @@ static struct {
 } caller;
 
 RT_IN_FORKED_CHILD(forget_workers) {
-    crew = (__typeof__(crew)){0};
-    shown.thread_count = shown.seated = shown.alert = 0;
-    shown.chore = NULL;
+    workers = (__typeof__(workers)){0};
+    shown.thread_count = shown.slots_filled = shown.alert = shown.computing = 0;
+    shown.poll = NULL;
 }
 
 unsigned rt_thread_count(void) {
@@ -74,6 +75,7 @@ unsigned rt_thread_count(void) {
     if (RT_LIKELY(count)) {
         return count;
     }
+    rt_find_openmp_cpus();
     count = rt_settings.threads ? rt_settings.threads
                                 : rt_cgroup_limit_cpus(RT_PROC_SELF, rt_allowed_cpu_count());
     unsigned agreed = 0;
@@ -81,25 +83,36 @@ unsigned rt_thread_count(void) {
     return atomic_compare_exchange_strong(&shown.thread_count, &agreed, count) ? count : agreed;
 }
 
-/* Both are called with the lock held. Low seats go first: a short loop has parts only for those. */
-static unsigned take_seat(void) {
-    unsigned seat = RT_PEEK(shown.seated) + 1;
-    if (seat >= RT_MAX(RT_PEEK(shown.thread_count), 2)) {
-        return NO_SEAT;
-    }
-    crew.seat_taken[seat] = true;
-    unsigned seated = seat;
-    while (crew.seat_taken[seated + 1]) {
-        seated++;
-    }
-    shown.seated = seated;
-    return seat;
+static unsigned slot_count(void) {
+    const unsigned threads = RT_MAX(RT_PEEK(shown.thread_count), 2);
+    return threads - RT_MIN(RT_MAX(RT_PEEK(shown.computing), 1), threads);
 }
 
-static void free_seat(unsigned seat) {
-    if (seat != NO_SEAT) {
-        crew.seat_taken[seat] = false;
-        shown.seated = RT_MIN(RT_PEEK(shown.seated), seat - 1);
+void rt_workers_set_computing(unsigned count) {
+    if (RT_PEEK(shown.computing) != count) {
+        shown.computing = count;
+    }
+}
+
+/* Both are called with the lock held. Low slots go first: a short loop has parts only for those. */
+static unsigned take_slot(void) {
+    unsigned slot = RT_PEEK(shown.slots_filled) + 1;
+    if (slot > slot_count()) {
+        return NO_SLOT;
+    }
+    workers.slot_taken[slot] = true;
+    unsigned slots_filled = slot;
+    while (workers.slot_taken[slots_filled + 1]) {
+        slots_filled++;
+    }
+    shown.slots_filled = slots_filled;
+    return slot;
+}
+
+static void free_slot(unsigned slot) {
+    if (slot != NO_SLOT) {
+        workers.slot_taken[slot] = false;
+        shown.slots_filled = RT_MIN(RT_PEEK(shown.slots_filled), slot - 1);
     }
 }
 
@@ -129,65 +142,65 @@ static void note_caller(void) {
 static void *work(void *worker);
 
 /* Wakes or starts a worker. Called with the lock held, which it releases. */
-static bool call_worker(assignment task) {
-    rt_worker *worker = crew.asleep;
+static bool call_worker(assignment job) {
+    rt_worker *worker = workers.asleep;
     if (worker) {
-        crew.asleep = worker->next_asleep;
-        worker->task = task;
+        workers.asleep = worker->next_asleep;
+        worker->job = job;
         worker->steered = worker->wakes_to_steer &&
                           rt_thread_ban(worker->thread, RT_PEEK(caller.cpu), &worker->affinity);
         worker->called = 1;
-        crew_lock_release();
+        workers_lock_release();
         rt_futex_wake(&worker->called);
         return true;
     }
-    bool may_start = rt_now_ns() >= crew.retry_start_at;
-    crew.threads++;
-    crew_lock_release();
+    bool may_start = rt_now_ns() >= workers.retry_start_at;
+    workers.threads++;
+    workers_lock_release();
     worker = may_start ? malloc(sizeof *worker) : NULL;
     if (worker) {
-        *worker = (rt_worker){.called = 1, .task = task};
+        *worker = (rt_worker){.called = 1, .job = job};
         if (rt_thread_start(work, worker) == 0) {
             return true;
         }
         free(worker);
     }
-    crew_lock_acquire();
-    crew.threads--;
-    free_seat(task.seat);
+    workers_lock_acquire();
+    workers.threads--;
+    free_slot(job.slot);
     if (may_start) {
-        crew.retry_start_at = rt_now_ns() + 1000000; /* or every loop would pay for a failure */
+        workers.retry_start_at = rt_now_ns() + 1000000; /* or every loop would pay for a failure */
     }
-    crew_lock_release();
+    workers_lock_release();
     return false;
 }
 
 /* Wakes one worker only; each passes the call on to two more. */
-static bool fill_seat(unsigned wanted) {
-    crew_lock_acquire();
-    unsigned seat = RT_PEEK(shown.seated) < wanted ? take_seat() : NO_SEAT;
-    if (seat == NO_SEAT) {
-        crew_lock_release();
+static bool fill_slot(unsigned wanted) {
+    workers_lock_acquire();
+    unsigned slot = RT_PEEK(shown.slots_filled) < wanted ? take_slot() : NO_SLOT;
+    if (slot == NO_SLOT) {
+        workers_lock_release();
         return false;
     }
-    return call_worker((assignment){.seat = seat, .seats_wanted = wanted});
+    return call_worker((assignment){.slot = slot, .slots_wanted = wanted});
 }
 
 bool rt_workers_summon(unsigned wanted) {
     note_caller();
-    return shown.seated < wanted && fill_seat(wanted);
+    return shown.slots_filled < RT_MIN(wanted, slot_count()) && fill_slot(wanted);
 }
 
-bool rt_workers_send(rt_worker_task errand) {
-    crew_lock_acquire();
-    return call_worker((assignment){.errand = errand});
+bool rt_workers_send(rt_worker_task task) {
+    workers_lock_acquire();
+    return call_worker((assignment){.task = task});
 }
 
-bool rt_workers_is_alert(void) { return RT_PEEK(shown.alert) > 0; }
+bool rt_workers_are_alert(void) { return RT_PEEK(shown.alert) > 0; }
 
-void rt_workers_set_poll(rt_worker_poll chore) {
-    if (RT_PEEK(shown.chore) != chore) {
-        shown.chore = chore;
+void rt_workers_set_poll(rt_worker_poll poll) {
+    if (RT_PEEK(shown.poll) != poll) {
+        shown.poll = poll;
     }
 }
 
@@ -200,18 +213,18 @@ static void note_loop(loop_history *history, uint64_t began, uint64_t ended) {
     history->helped_at = ended;
 }
 
-/* Returns the chore's errand, or none once the worker has been idle for long enough. */
-static rt_worker_task search(rt_worker *self, unsigned seat) {
+/* Returns the poll's task, or none once the worker has been idle for long enough. */
+static rt_worker_task search(rt_worker *self, unsigned slot) {
     loop_history *history = &self->history;
     const bool alone = rt_thread_count() == 1;
     uint64_t now = rt_rough_ns();
     uint64_t yielded_at = now;
-    for (bool watched = false;;) {
-        rt_worker_poll chore = RT_PEEK(shown.chore);
-        rt_worker_task errand = chore ? chore(now) : (rt_worker_task){0};
-        if (errand.run ||
-            (!chore && (alone || (watched && now - history->helped_at > history->spin_ns)))) {
-            return errand;
+    for (bool watched = false; slot <= slot_count() && !rt_thread.is_exiting;) {
+        rt_worker_poll poll = RT_PEEK(shown.poll);
+        rt_worker_task task = poll ? poll(now) : (rt_worker_task){0};
+        if (task.run ||
+            (!poll && (alone || (watched && now - history->helped_at > history->spin_ns)))) {
+            return task;
         }
         bool helped = false;
         if (alone) {
@@ -220,7 +233,7 @@ static rt_worker_task search(rt_worker *self, unsigned seat) {
             sched_yield();
             yielded_at = now;
         } else {
-            helped = rt_loop_help(seat, &history->seen);
+            helped = rt_loop_help(slot, &history->seen);
             watched = true;
         }
         const uint64_t began = now;
@@ -233,75 +246,82 @@ static rt_worker_task search(rt_worker *self, unsigned seat) {
             }
         }
     }
+    return (rt_worker_task){0};
 }
 
 /* Called with the lock held, which it releases. False if the thread is surplus and should end. */
 static bool sleep_until_called(rt_worker *self) {
     self->called = 0;
-    self->next_asleep = crew.asleep;
-    crew.asleep = self;
+    self->next_asleep = workers.asleep;
+    workers.asleep = self;
     const unsigned kept = RT_PEEK(shown.thread_count);
     const uint64_t deadline = rt_now_ns() + SURPLUS_LIFE_NS;
     while (!self->called) {
-        bool surplus = crew.threads > kept;
+        bool surplus = workers.threads > kept;
         if (surplus && rt_now_ns() >= deadline) {
-            rt_worker **link = &crew.asleep;
+            rt_worker **link = &workers.asleep;
             while (*link != self) {
                 link = &(*link)->next_asleep;
             }
             *link = self->next_asleep;
-            crew.threads--;
-            crew_lock_release();
+            workers.threads--;
+            workers_lock_release();
             return false;
         }
-        crew_lock_release();
+        workers_lock_release();
         rt_futex_wait(&self->called, 0, surplus ? SURPLUS_LIFE_NS : 0);
-        crew_lock_acquire();
+        workers_lock_acquire();
     }
-    crew_lock_release();
+    workers_lock_release();
     return true;
 }
 
 /* Works until there is nothing left for this thread. Returns with the lock held. */
-static void serve(rt_worker *self, unsigned seat, rt_worker_task errand) {
+static void serve(rt_worker *self, unsigned slot, rt_worker_task task) {
     do {
-        if (seat != NO_SEAT) {
+        if (slot != NO_SLOT) {
             shown.alert++;
-            errand = search(self, seat);
+            task = search(self, slot);
             shown.alert--;
-            crew_lock_acquire();
-            free_seat(seat);
-            crew_lock_release();
+            workers_lock_acquire();
+            free_slot(slot);
+            workers_lock_release();
         }
-        if (errand.run) {
-            errand.run(errand.argument);
+        if (task.run) {
+            task.run(task.argument);
         }
-        crew_lock_acquire();
-        /* Whoever set a chore or posted a loop just now may have counted on this worker's seat. */
-        seat = errand.run || shown.chore || rt_loop_is_new(&self->history.seen) ? take_seat()
-                                                                                : NO_SEAT;
-        if (seat != NO_SEAT) {
-            crew_lock_release();
+        workers_lock_acquire();
+        /* Whoever set a poll function or posted a loop just now may have counted on this worker's
+         * slot. */
+        const bool is_needed = task.run || shown.poll || rt_loop_is_new(&self->history.seen);
+        slot = is_needed && !rt_thread.is_exiting ? take_slot() : NO_SLOT;
+        if (slot != NO_SLOT) {
+            workers_lock_release();
         }
-    } while (seat != NO_SEAT);
+    } while (slot != NO_SLOT);
 }
 
 static void *work(void *worker) {
     rt_worker *self = worker;
-    self->thread = (pid_t)syscall(SYS_gettid);
     rt_thread_settle("infinirt-worker");
+    self->thread = rt_thread.id;
     do {
-        const assignment task = self->task;
+        const assignment job = self->job;
         if (self->steered) {
             rt_thread_readmit(&self->affinity);
             self->wakes_to_steer--;
         }
         leave_callers_cpu(self);
-        for (int i = 0; i < 2 && shown.seated < task.seats_wanted; i++) {
-            fill_seat(task.seats_wanted);
+        for (int i = 0; i < 2 && shown.slots_filled < job.slots_wanted; i++) {
+            fill_slot(job.slots_wanted);
         }
-        serve(self, task.seat, task.errand);
-    } while (sleep_until_called(self));
+        serve(self, job.slot, job.task);
+    } while (!rt_thread.is_exiting && sleep_until_called(self));
     free(self);
+    if (rt_thread.is_exiting) {
+        workers.threads--;
+        workers_lock_release();
+        rt_resume_exit();
+    }
     return NULL;
 }

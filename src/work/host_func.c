@@ -1,6 +1,10 @@
 /* Host functions. They run with `in_callback` set, so that their calls to us are refused. */
-#include <stdlib.h>
+#include "work/host_func.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/unwind.h"
 #include "runtime/entry.h"
 #include "runtime/wait.h"
 #include "work/operation.h"
@@ -13,18 +17,41 @@ typedef struct {
 typedef struct {
     rt_deferred deferred;
     host_call call;
+    _Atomic(char *) *failure;
 } kept_call;
 
+static char no_memory[] = "a host function threw an exception, or ended its thread";
+
+static void end_message(char *message) { free(message == no_memory ? NULL : message); }
+
 static void call_guarded(void *argument) {
-    const host_call *call = argument;
-    rt_thread.in_callback = true;
-    call->fn(call->user);
-    rt_thread.in_callback = false;
+    const kept_call *kept = argument;
+    if (RT_UNLIKELY(rt_call_host_func(kept->call.fn, kept->call.user) != RT_OK)) {
+        rt_thread.is_exiting = false; /* the vendor needs its thread */
+        char *message = strdup(rt_error_text());
+        end_message(atomic_exchange(kept->failure, message ? message : no_memory));
+    }
+}
+
+infiniStatus_t rt_host_func_take_failure(rt_device *device, rt_stream *stream) {
+    char *message =
+        atomic_exchange(&(stream ? stream : device->default_stream)->host_func_failure, NULL);
+    for (rt_stream *other = stream ? NULL : device->newest_stream; other && !message;
+         other = other->next_made) {
+        message =
+            other->host_func_failure ? atomic_exchange(&other->host_func_failure, NULL) : NULL;
+    }
+    if (!message && !(message = atomic_exchange(&device->host_func_failure, NULL))) {
+        return RT_OK;
+    }
+    infiniStatus_t status = rt_fail_on(device, INFINI_STATUS_INTERNAL_ERROR, "%s", message);
+    end_message(message);
+    return status;
 }
 
 static void call_once(void *argument) {
     call_guarded(argument);
-    free(RT_CONTAINER(argument, kept_call, call));
+    free(argument);
 }
 
 static void forget_call(rt_deferred *deferred) { free(deferred); }
@@ -41,25 +68,25 @@ static infiniStatus_t launch_on_vendor(rt_stream *stream, const host_call *call)
     if (!kept) {
         return rt_fail_no_memory();
     }
-    *kept = (kept_call){{.run = forget_call, .kind = RT_BOOKKEEPING}, *call};
     bool runs = mode < RT_CAPTURED;
-    infiniStatus_t status =
-        runs ? RT_CALL(device, launch_host_func, stream->native, call_once, &kept->call)
-             : rt_defer_with_graph(stream, &kept->deferred, NULL);
+    *kept = (kept_call){{.run = forget_call, .kind = RT_BOOKKEEPING},
+                        *call,
+                        runs ? &stream->host_func_failure : &device->host_func_failure};
+    infiniStatus_t status = runs
+                                ? RT_CALL(device, launch_host_func, stream->native, call_once, kept)
+                                : rt_defer_with_graph(stream, &kept->deferred, NULL);
     if (status != RT_OK) {
         free(kept);
         return status;
     }
-    return runs ? RT_OK
-                : RT_CALL(device, launch_host_func, stream->native, call_guarded, &kept->call);
+    return runs ? RT_OK : RT_CALL(device, launch_host_func, stream->native, call_guarded, kept);
 }
 
 static infiniStatus_t launch_direct(rt_stream *stream, host_call call) {
     rt_device *device = stream->device;
     if (!device->ops.launch_host_func) {
         RT_TRY(rt_stream_drain(stream));
-        call_guarded(&call);
-        return RT_OK;
+        return rt_call_host_func(call.fn, call.user);
     }
     return stream->kind == RT_STREAM_VENDOR
                ? RT_ON_DEVICE(device, launch_on_vendor(stream, &call))

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/settings.h"
+#include "base/unwind.h"
 #include "memory/allocation.h"
 #include "runtime/deferred.h"
 #include "runtime/entry.h"
@@ -14,21 +15,24 @@
 _Atomic uint64_t rt_queued_replays;
 
 infiniStatus_t rt_op_failed(const char *name, infiniStatus_t status, unsigned serial) {
+    status = rt_thread.caught ? rt_take_caught("it") : status;
     return rt_fail(status, "operation \"%s\" failed: %s", name,
                    serial == rt_error_serial() ? infinirtGetStatusName(status) : rt_error_text());
 }
 
-infiniStatus_t rt_op_call(const char *name, infinirtOpFn_t run, void *const *buffers,
-                          const void *args) {
+__attribute__((noinline)) infiniStatus_t rt_op_call(const char *name, infinirtOpFn_t run,
+                                                    void *const *buffers, const void *args) {
     const rt_frame *frame = rt_thread.frame;
     unsigned serial = rt_error_serial();
     uint64_t started = RT_UNLIKELY(rt_tracing) ? rt_trace_begin(name) : 0;
     rt_thread.entered = NULL; /* `run` may change the vendor's device */
     infiniStatus_t status = run(buffers, args, frame->handle);
+    RT_STOP_UNWINDING();
     if (RT_UNLIKELY(started)) {
         rt_trace_end_op(name, frame->stream->id, started);
     }
-    return RT_LIKELY(status == RT_OK) ? RT_OK : rt_op_failed(name, status, serial);
+    return RT_LIKELY(!rt_thread.caught && status == RT_OK) ? RT_OK
+                                                           : rt_op_failed(name, status, serial);
 }
 
 /* An operation with everything that it refers to, in one piece of memory: this header, the
@@ -102,7 +106,7 @@ static infiniStatus_t run_task(void *payload, bool skipped) {
     rt_frame_push(&frame);
     infiniStatus_t status = skipped ? RT_OK : call(packed);
     if (packed->release) {
-        packed->release(args_of(packed));
+        rt_call_release(packed->release, args_of(packed));
     }
     rt_frame_pop(&frame);
     return status;
@@ -136,7 +140,7 @@ static infiniStatus_t run_now(rt_stream *stream, const rt_work *work) {
     rt_frame_push(&frame);
     infiniStatus_t status = call(packed);
     if (packed->release && status == RT_OK) {
-        packed->release(args_of(packed));
+        rt_call_release(packed->release, args_of(packed));
     }
     rt_frame_pop(&frame);
     if ((char *)packed != local) {
@@ -156,7 +160,7 @@ static void end_wait(rt_deferred *deferred) {
     pending_release *pending = (pending_release *)deferred;
     if (atomic_fetch_sub(&pending->waits, 1) == 1) {
         if (pending->launched) {
-            pending->packed.release(args_of(&pending->packed));
+            rt_call_release(pending->packed.release, args_of(&pending->packed));
         }
         free(pending);
     }

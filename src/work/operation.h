@@ -94,8 +94,9 @@ static inline void rt_frame_push(rt_frame *frame) {
 
 static inline void rt_frame_pop(const rt_frame *frame) { rt_thread.frame = frame->outer; }
 
-/* Sets the message for an operation that returned `status`. `serial` is rt_error_serial() from
- * before it ran, which shows whether a call that it made has left the cause. */
+/* Sets the message for an operation that returned `status`, or unwound. `serial` is
+ * rt_error_serial() from before it ran, which shows whether a call that it made has left the cause.
+ */
 RT_COLD infiniStatus_t rt_op_failed(const char *name, infiniStatus_t status, unsigned serial);
 
 /* Calls `run` on the innermost frame's stream, with tracing, and names it in a failure. */

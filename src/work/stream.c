@@ -2,6 +2,7 @@
 #include "memory/pool/pool.h"
 #include "runtime/entry.h"
 #include "runtime/wait.h"
+#include "work/host_func.h"
 
 static infiniStatus_t create(infinirtStream_t *stream, uint32_t flags, int priority) {
     RT_REQUIRE_POINTER(stream);
@@ -82,7 +83,7 @@ static infiniStatus_t synchronize_device(rt_device *device) {
     if (status == RT_OK) {
         rt_pool_apply_threshold(device);
     }
-    return status;
+    return status == RT_OK && !rt_is_cpu(device) ? rt_host_func_take_failure(device, NULL) : status;
 }
 
 infiniStatus_t infinirtDeviceSynchronize(void) {
@@ -106,7 +107,7 @@ static inline infiniStatus_t wait_or_query(rt_stream *stream, const char *call, 
     if (RT_UNLIKELY(point.number) && (!done || *done)) {
         rt_point_learn(point, device, status);
     }
-    return status;
+    return status == RT_OK ? rt_host_func_report(stream) : status;
 }
 
 static inline infiniStatus_t synchronize(infinirtStream_t handle) {

@@ -42,7 +42,8 @@ static void *run_random_loops(void *cost) {
             rt_parallel_for(cost, items, visit, &work);
         } else {
             first = (size_t)nrand48(seed) % (items - 1);
-            rt_loop_share(&(rt_loop){visit, &work, first, items}, (float)(1 << nrand48(seed) % 30));
+            rt_loop_share(&(rt_loop){visit, &work, first, items, RT_OK},
+                          (float)(1 << nrand48(seed) % 30));
         }
         check_visits(visits, first, items);
     }
@@ -64,14 +65,14 @@ static void branch(const void *context, size_t first, size_t end) {
         if (depth == 0) {
             leaves++;
         } else if (item == 0 || depth < 8) {
-            rt_loop_share(&(rt_loop){branch, &depth, 0, 2}, 1e6F);
+            rt_loop_share(&(rt_loop){branch, &depth, 0, 2, RT_OK}, 1e6F);
         }
     }
 }
 
 TEST(loops_nest_deeper_than_there_are_boards) {
     for (int round = 1; round <= 20; round++) {
-        rt_loop_share(&(rt_loop){branch, &(int){RT_LOOP_BOARDS + 10}, 0, 2}, 1e6F);
+        rt_loop_share(&(rt_loop){branch, &(int){RT_MAX_SHARED_LOOPS + 10}, 0, 2, RT_OK}, 1e6F);
         assert_int_equal(leaves, round * 256);
     }
 }
@@ -91,7 +92,7 @@ TEST(every_thread_joins_a_long_loop) {
     int full_meetings = 0;
     for (int round = 0; round < 20; round++) {
         barrier meeting = {0};
-        rt_loop_share(&(rt_loop){meet, &meeting, 0, 5}, 1e9F);
+        rt_loop_share(&(rt_loop){meet, &meeting, 0, 5, RT_OK}, 1e9F);
         full_meetings += meeting.open == 5;
         usleep((useconds_t)(round * 50));
     }
@@ -107,7 +108,7 @@ static void meet_inside(const void *context, size_t first, size_t end) {
             usleep(100);
         }
     } else {
-        rt_loop_share(&(rt_loop){meet, meeting, 0, 5}, 1e9F);
+        rt_loop_share(&(rt_loop){meet, meeting, 0, 5, RT_OK}, 1e9F);
     }
 }
 
@@ -115,7 +116,7 @@ TEST(a_waiting_caller_joins_the_loops_inside_its_own) {
     bool met = false;
     for (int round = 0; round < 20 && !met; round++) {
         barrier meeting = {0};
-        rt_loop_share(&(rt_loop){meet_inside, &meeting, 0, 2}, 1e9F);
+        rt_loop_share(&(rt_loop){meet_inside, &meeting, 0, 2, RT_OK}, 1e9F);
         met = meeting.open == 5;
     }
     assert_true(met);

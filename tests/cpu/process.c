@@ -57,7 +57,7 @@ static void count_items(const void *counter, size_t first, size_t end) {
 
 static void share_a_loop(void) {
     atomic_int items = 0;
-    rt_loop_share(&(rt_loop){count_items, &items, 0, 16}, 1e6F);
+    rt_loop_share(&(rt_loop){count_items, &items, 0, 16, RT_OK}, 1e6F);
     assert_int_equal(items, 16);
 }
 
@@ -244,6 +244,90 @@ SCENARIO(a_child_of_a_busy_process_starts_afresh) {
     }
 }
 
+static void read_stack_size(void *size) {
+    pthread_attr_t attributes;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstacksize(&attributes, size);
+    pthread_attr_destroy(&attributes);
+}
+
+static void *launch_and_wait(void *stream) {
+    for (int i = 0; i < 100; i++) {
+        size_t size = 0;
+        assert_ok(infinirtLaunchHostFunc(read_stack_size, &size, stream));
+        assert_ok(infinirtStreamSynchronize(stream));
+        assert_true(size >= 8 << 20);
+    }
+    return NULL;
+}
+
+SCENARIO(queued_work_gets_a_large_stack_whatever_other_threads_have) {
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 2 << 20); /* glibc's default under an unlimited limit */
+    assert_int_equal(pthread_setattr_default_np(&small), 0);
+    run_threads(1, launch_and_wait, new_queue());
+}
+
+static atomic_int computing, most_computing;
+
+static void compute(void *unused) {
+    (void)unused;
+    const int now = ++computing;
+    most_computing = RT_MAX(most_computing, now);
+    for (const uint64_t end = rt_now_ns() + 3000000; rt_now_ns() < end;) {
+    }
+    computing--;
+}
+
+SCENARIO(streams_that_compute_keep_to_the_thread_count) {
+    barrier blocked = {0};
+    for (int i = 0; i < 8; i++) {
+        assert_ok(infinirtLaunchHostFunc(wait_at, &blocked, new_queue()));
+    }
+    atomic_int done = 0;
+    for (int i = 0; i < 32; i++) {
+        infinirtStream_t stream = new_queue();
+        for (int task = 0; task < 4; task++) {
+            assert_ok(infinirtLaunchHostFunc(compute, NULL, stream));
+        }
+        assert_ok(infinirtLaunchHostFunc(count, &done, stream));
+    }
+    await_count(&done, 32);
+    /* A thread that waits for a lock of the library's, for a moment, is taken to be blocked. */
+    assert_in_range(most_computing, 1, 2 * rt_thread_count());
+    blocked.open = 1;
+    assert_ok(infinirtDeviceSynchronize());
+}
+
+static void spin_until_all_have_come(void *arrived) {
+    for (count(arrived); *(atomic_int *)arrived < 4;) {
+        sched_yield();
+    }
+}
+
+SCENARIO(streams_that_spin_for_each_other_all_get_a_thread) {
+    static atomic_int arrived;
+    for (int i = 0; i < 4; i++) {
+        assert_ok(infinirtLaunchHostFunc(spin_until_all_have_come, &arrived, new_queue()));
+    }
+    await_count(&arrived, 4);
+}
+
+static void set_own_thread_count(void) {
+    setenv("INFINI_RT_THREADS", "many", 1);
+    assert_fails(infinirtInit(), INFINI_STATUS_BAD_PARAM, "INFINI_RT_THREADS");
+    setenv("INFINI_RT_THREADS", "5", 1);
+    assert_ok(infinirtInit());
+    assert_int_equal(rt_thread_count(), 5);
+}
+
+SCENARIO(a_child_sets_its_own_thread_count) {
+    assert_ok(infinirtInit());
+    assert_int_equal(rt_thread_count(), 3);
+    in_child(set_own_thread_count);
+}
+
 int main(void) {
     setenv("INFINI_RT_THREADS", "3", 1);
     const struct CMUnitTest tests[] = {
@@ -253,6 +337,10 @@ int main(void) {
         cmocka_unit_test(signals_miss_the_workers_and_do_not_end_a_wait),
         cmocka_unit_test(work_gets_done_when_threads_cannot_start),
         cmocka_unit_test(exit_does_not_wait_for_queued_work),
+        cmocka_unit_test(queued_work_gets_a_large_stack_whatever_other_threads_have),
+        cmocka_unit_test(streams_that_compute_keep_to_the_thread_count),
+        cmocka_unit_test(streams_that_spin_for_each_other_all_get_a_thread),
+        cmocka_unit_test(a_child_sets_its_own_thread_count),
         cmocka_unit_test(a_child_of_a_busy_process_starts_afresh),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -109,10 +109,23 @@ static void use_three_copies(void) {
 
 TEST(renamed_copies_keep_their_own_handles_and_messages) { assert_child_passes(use_three_copies); }
 
+/* Were each to take static TLS, the C library's reserve would hold only about fifteen. */
+static void use_many_copies(void) {
+    void *library = NULL;
+    for (int i = 0; i < 40; i++) {
+        library = open_library_copy();
+    }
+    assert_ok(FUNCTION_IN(library, infinirtStreamSynchronize)(start_work_in(library)));
+    assert_int_equal(host_calls, 1);
+}
+
+TEST(it_loads_when_static_tls_is_used_up) { assert_child_passes(use_many_copies); }
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_hundred_rounds_of_dlopen_and_dlclose_with_work_queued),
         cmocka_unit_test(renamed_copies_keep_their_own_handles_and_messages),
+        cmocka_unit_test(it_loads_when_static_tls_is_used_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

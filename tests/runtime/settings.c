@@ -35,10 +35,21 @@ TEST(case_spaces_and_blanks_are_accepted) {
     static const char *const settings[][2] = {
         {"INFINI_RT_CHECK", " True\r"},  {"INFINI_RT_CHECK", "OFF"},    {"INFINI_RT_CHECK", ""},
         {"INFINI_RT_THREADS", " 3 "},    {"INFINI_RT_THREADS", " "},    {"INFINI_RT_LOG", "Off "},
+        {"INFINI_RT_LOG", "0"},          {"INFINI_RT_LOG", "FALSE"},    {"INFINI_RT_LOG", "warn"},
         {"INFINI_RT_DEVICES", "nvidia"}, {"INFINI_RT_ROOT", "/nowhere"}};
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
         assert_string_equal(select_with(settings[i][0], settings[i][1], INFINI_DEVICE_CPU), "");
     }
+}
+
+TEST(turning_the_trace_off_names_no_file) {
+    char folder[] = "/tmp/infinirt-settings-XXXXXX";
+    assert_true(mkdtemp(folder) && chdir(folder) == 0);
+    static const char *const words[] = {"0", " Off", "false", "no"};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+        assert_string_equal(select_with("INFINI_RT_TRACE", words[i], INFINI_DEVICE_CPU), "");
+    }
+    assert_true(chdir("/") == 0 && rmdir(folder) == 0); /* it is empty */
 }
 
 TEST(nonsense_is_named) {
@@ -73,6 +84,7 @@ TEST(device_list_allows_what_it_names_and_shows_a_typo) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(case_spaces_and_blanks_are_accepted),
+        cmocka_unit_test(turning_the_trace_off_names_no_file),
         cmocka_unit_test(nonsense_is_named),
         cmocka_unit_test(root_without_an_installation_lists_the_paths_tried),
         cmocka_unit_test(device_list_allows_what_it_names_and_shows_a_typo),

@@ -2,8 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/error.h"
-#include "base/thread.h"
+#include "base/unwind.h"
 #include "devices/cpu/queue.h"
 #include "threads/parallel_for.h"
 
@@ -103,13 +102,7 @@ typedef struct {
 
 static infiniStatus_t run_host_call(void *payload, bool skipped) {
     const host_call *call = payload;
-    if (!skipped) {
-        bool in_callback = rt_thread.in_callback;
-        rt_thread.in_callback = true;
-        call->fn(call->user);
-        rt_thread.in_callback = in_callback;
-    }
-    return RT_OK;
+    return skipped ? RT_OK : rt_call_host_func(call->fn, call->user);
 }
 
 static infiniStatus_t launch_host_func(void *device, void *stream, void (*fn)(void *), void *user) {

@@ -3,6 +3,7 @@
 #include "base/thread.h"
 #include "devices/cpu/queue.h"
 #include "threads/parallel_for.h"
+#include "threads/spawn.h"
 
 enum {
     WAIT_SPIN_NS = 30000,
@@ -67,8 +68,8 @@ static void disown(rt_queue *queue) {
 /* Runs tasks up to `position`, or until one of the `yield_to` bits of the ownership is set. Returns
  * the milestone that it must wait for, if one stopped it.
  *
- * The thread may be a user's that is waiting for the queue. Its device, and its recording of the
- * NULL stream, are put aside: tasks must neither see nor change them. */
+ * The thread may be a user's that is waiting for the queue. Its device, its recording of the
+ * NULL stream and its floating-point mode are put aside: tasks must neither see nor change them. */
 static inline rt_milestone run_tasks(rt_queue *queue, uint64_t position, unsigned yield_to) {
     rt_milestone awaited = {0};
     const rt_frame frame = {.outer = rt_thread.frame, .queue = queue};
@@ -77,15 +78,22 @@ static inline rt_milestone run_tasks(rt_queue *queue, uint64_t position, unsigne
     rt_thread.frame = &frame;
     rt_thread.entered = NULL;
     rt_thread.null_stream = NULL;
+    RT_POKE(queue->owner, rt_thread.id);
+    const rt_fp_mode own_mode = rt_fp_mode_get();
+    rt_fp_mode mode = own_mode;
     rt_task *task = queue->read;
     uint64_t completed = RT_PEEK(queue->completed);
-    while (completed < position && !(RT_PEEK(queue->ownership) & yield_to)) {
+    while (completed < position && !(RT_PEEK(queue->ownership) & yield_to) &&
+           !rt_thread.is_exiting) {
         if (RT_UNLIKELY(!task->run)) {
             task = *(rt_task **)(task + 1);
         }
         if (RT_UNLIKELY(task->waits) && !rt_milestone_reached(*(rt_milestone *)(task + 1))) {
             awaited = *(rt_milestone *)(task + 1);
             break;
+        }
+        if (RT_UNLIKELY(task->fp_mode != mode)) {
+            rt_fp_mode_set(mode = task->fp_mode);
         }
         rt_thread.device = NULL;
         infiniStatus_t status = task->run(task + 1, RT_PEEK(queue->failed));
@@ -99,6 +107,9 @@ static inline rt_milestone run_tasks(rt_queue *queue, uint64_t position, unsigne
         }
     }
     queue->read = task;
+    if (RT_UNLIKELY(mode != own_mode)) {
+        rt_fp_mode_set(own_mode);
+    }
     rt_thread.frame = frame.outer;
     rt_thread.device = device;
     rt_thread.null_stream = null_stream;
@@ -165,11 +176,25 @@ RT_COLD static void wait_for_owner(rt_milestone milestone) {
     }
 }
 
+RT_COLD static void wait_for_workers(rt_milestone milestone) {
+    const uint64_t started = rt_rough_ns();
+    while (!rt_milestone_reached(milestone)) {
+        if (rt_thread_count() > 1 && rt_rough_ns() - started < WAIT_SPIN_NS) {
+            rt_back_off(2);
+        } else {
+            sleep_towards(milestone, false);
+        }
+    }
+}
+
 static bool wait_at_depth(rt_milestone milestone, unsigned depth) {
     rt_queue *queue = milestone.queue;
     while (!rt_milestone_reached(milestone)) {
-        if (RT_UNLIKELY(depth == MAX_WAIT_DEPTH)) {
-            sleep_towards(milestone, false);
+        if (RT_UNLIKELY(depth == MAX_WAIT_DEPTH || !rt_may_run_others_work())) {
+            if (is_inside(queue)) {
+                return false;
+            }
+            wait_for_workers(milestone);
         } else if (RT_LIKELY(try_own(queue))) {
             rt_milestone awaited = run_tasks(queue, milestone.position, 0);
             disown(queue);

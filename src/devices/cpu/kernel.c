@@ -43,23 +43,20 @@ infiniStatus_t rt_cpu_kernel_find(infinirtCpuKernelFn_t fn, void **kernel) {
     }
 }
 
-static inline void run_blocks(cpu_kernel *kernel, size_t blocks, const void *args) {
+static inline infiniStatus_t run_blocks(cpu_kernel *kernel, size_t blocks, const void *args) {
     size_t grid_class = (size_t)(63 - __builtin_clzll(blocks)) % GRID_CLASSES;
-    rt_parallel_for(&kernel->costs[grid_class], blocks, kernel->fn, args);
+    return rt_parallel_for(&kernel->costs[grid_class], blocks, kernel->fn, args);
 }
 
 static infiniStatus_t run_kernel(void *payload, bool skipped) {
     kernel_task *task = payload;
-    if (!skipped) {
-        run_blocks(task->kernel, task->blocks, task->args);
-    }
-    return RT_OK;
+    return skipped ? RT_OK : run_blocks(task->kernel, task->blocks, task->args);
 }
 
-__attribute__((noinline)) static void run_with_aligned_args(cpu_kernel *kernel, size_t blocks,
-                                                            const void *args, size_t args_size) {
+__attribute__((noinline)) static infiniStatus_t
+run_with_aligned_args(cpu_kernel *kernel, size_t blocks, const void *args, size_t args_size) {
     _Alignas(16) char aligned[args_size];
-    run_blocks(kernel, blocks, memcpy(aligned, args, args_size));
+    return run_blocks(kernel, blocks, memcpy(aligned, args, args_size));
 }
 
 __attribute__((noinline)) static infiniStatus_t
@@ -81,12 +78,9 @@ infiniStatus_t rt_cpu_launch(void *queue, void *kernel, size_t blocks, const voi
     if (queue) {
         return enqueue(queue, kernel, blocks, args, args_size);
     }
-    if (RT_UNLIKELY((uintptr_t)args % 16 && args_size)) {
-        run_with_aligned_args(kernel, blocks, args, args_size);
-    } else {
-        run_blocks(kernel, blocks, args);
-    }
-    return RT_OK;
+    return RT_UNLIKELY((uintptr_t)args % 16 && args_size)
+               ? run_with_aligned_args(kernel, blocks, args, args_size)
+               : run_blocks(kernel, blocks, args);
 }
 
 infiniStatus_t rt_cpu_launch_kernel(void *device, void *stream, void *kernel,

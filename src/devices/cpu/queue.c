@@ -132,7 +132,7 @@ infiniStatus_t rt_queue_make_room(rt_queue *queue, size_t size) {
 }
 
 infiniStatus_t rt_cpu_task_reserve(void *queue, rt_task_fn fn, size_t size, void **payload) {
-    RT_REQUIRE(size <= INT32_MAX, INFINI_STATUS_BAD_PARAM, "a task of %zu bytes is too large",
+    RT_REQUIRE(size <= INT32_MAX / 2, INFINI_STATUS_BAD_PARAM, "a task of %zu bytes is too large",
                size);
     rt_task *task;
     RT_TRY(rt_queue_reserve(queue, fn, size, &task));

@@ -11,6 +11,7 @@
 #include "base/spin.h"
 #include "base/thread.h"
 #include "devices/cpu/cpu.h"
+#include "threads/fp_mode.h"
 
 typedef struct rt_queue rt_queue;
 
@@ -24,8 +25,9 @@ typedef struct {
  * first. */
 typedef struct {
     _Alignas(16) rt_task_fn run; /* NULL: go on at the address in the payload */
-    uint32_t size;               /* with this header */
-    bool waits;
+    uint32_t size : 31;          /* with this header */
+    uint32_t waits : 1;
+    rt_fp_mode fp_mode; /* of the thread that launched it */
 } rt_task;
 
 /* A failure's status and message. The message is owned, and NULL if memory ran out. */
@@ -59,6 +61,7 @@ struct rt_queue {
     /* The owner's. */
     _Alignas(RT_CACHE_SPAN) atomic_uint ownership;
     atomic_bool failed, has_sleepers;
+    _Atomic pid_t owner; /* the thread that ran tasks last */
     rt_task *read;
     _Atomic uint64_t completed;
     _Atomic uint64_t wake_at; /* the first position that a sleeper or a parked queue waits for */
@@ -75,7 +78,11 @@ struct rt_queue {
     /* Whoever attends to the queue. */
     _Alignas(RT_CACHE_SPAN) rt_queue *next;
     uint64_t parked_until, seen_submitted, seen_change_at, leave_until;
-    unsigned runner_term;
+
+    /* The scheduler's, under its lock. */
+    unsigned runners;    /* workers that were given the queue; two only while one is leaving */
+    bool is_blocked;     /* when the supervisor last asked */
+    uint64_t blocked_at; /* the supervisor's own: the position of the task that it found blocked */
 };
 
 static inline rt_milestone rt_queue_end(rt_queue *queue) {
@@ -104,6 +111,7 @@ void rt_scheduler_attend(rt_queue *queue);
 static inline infiniStatus_t rt_queue_reserve(rt_queue *queue, rt_task_fn run, size_t size,
                                               rt_task **task) {
     size = sizeof(rt_task) + rt_align_up(size, _Alignof(rt_task));
+    const rt_fp_mode mode = rt_fp_mode_get();
     rt_spin_lock(&queue->append_lock);
     if (RT_UNLIKELY(size > (size_t)(queue->write_limit - queue->write))) {
         infiniStatus_t status = rt_queue_make_room(queue, size);
@@ -114,7 +122,7 @@ static inline infiniStatus_t rt_queue_reserve(rt_queue *queue, rt_task_fn run, s
     *task = (rt_task *)queue->write;
     queue->write += size;
     rt_prefetch_to_write(queue->write + RT_QUEUE_LOOK_AHEAD);
-    **task = (rt_task){.run = run, .size = (uint32_t)size};
+    **task = (rt_task){.run = run, .size = (uint32_t)size, .fp_mode = mode};
     return INFINI_STATUS_SUCCESS;
 }
 

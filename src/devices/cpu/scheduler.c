@@ -1,12 +1,13 @@
 /* Finds threads for queues that nobody is waiting for.
  *
  * A launch makes no system call and touches nothing that a worker is polling fast. Instead a queue
- * in use stays on a watch list, which a seated worker looks over every few microseconds. It takes
- * only work that was already there at its last look, so a caller that launches and then waits keeps
- * its work, and its cache lines, to itself.
+ * in use stays on a watch list, which a worker with a slot looks over every few microseconds. It
+ * takes only work that was already there at its last look, so a caller that launches and then waits
+ * keeps its work, and its cache lines, to itself.
  *
- * Tasks may block for as long as they like. A supervisor thread notices when nobody has looked at
- * the list for a while, and sends out more threads. */
+ * Tasks may block for as long as they like. When nobody has looked at the list for a while, a
+ * supervisor thread asks the kernel which of the threads that run queues are still computing, and
+ * sends out more until the thread count is reached. */
 #include <string.h>
 
 #include "base/error.h"
@@ -25,15 +26,21 @@ enum {
     LEAVE_TRIVIAL_NS = 200000,
     FORGET_AFTER_NS = 200000,
     TICK_NS = 500000,
-    MAX_SENT_PER_TICK = 64
+    /* A task that is blocked is mostly still so at the next tick. */
+    TICKS_BETWEEN_FULL_COUNTS = 16,
+    /* A task that spins until another stream has run looks like one that computes. If no task ends
+     * for this long one more thread is sent, and each further one takes that much longer. */
+    STALL_NS = 200000000
 };
 
 RT_GLOBAL_MUTEX(watch_lock);
 static struct {
     rt_queue *first, *last;
     uint64_t look_gap_ns;
-    unsigned runners;  /* workers that took a queue in this term */
-    unsigned term;     /* ends when the supervisor gives up on them */
+    unsigned computing; /* workers that have a queue, and are not known to be blocked */
+    /* One CPU is left for the thread that launches, until streams go short and no user's thread is
+     * running one. */
+    bool takes_last_cpu;
     bool looked, grew; /* since the last tick */
 } watch;
 
@@ -55,18 +62,28 @@ static void append(rt_queue *queue) {
     watch.last = queue;
 }
 
+static void count_runners(rt_queue *queue, unsigned runners, bool is_blocked) {
+    watch.computing -= queue->is_blocked ? 0 : queue->runners;
+    watch.computing += is_blocked ? 0 : runners;
+    queue->runners = runners;
+    queue->is_blocked = is_blocked;
+}
+
 /* Releases the lock. With `summon`, it makes sure that a worker is looking, if one may. */
 static void publish_and_unlock(bool summon) {
     const bool watching = watch.first;
-    /* One CPU is left for the thread that launches. */
-    const bool has_chore = watching && watch.runners + 1 < RT_MAX(rt_thread_count(), 2);
-    rt_workers_set_poll(has_chore ? look_for_work : NULL);
+    const bool needs_supervisor = watching || watch.computing > 1;
+    watch.takes_last_cpu &= watching || watch.computing;
+    const bool polls =
+        watching && watch.computing < RT_MAX(rt_thread_count() - !watch.takes_last_cpu, 1);
+    rt_workers_set_computing(watch.computing);
+    rt_workers_set_poll(polls ? look_for_work : NULL);
     watch_lock_release();
     /* A worker that wakes will get here in turn, which spares the launch a second system call. */
-    if (summon && has_chore && rt_workers_summon(1)) {
+    if (summon && polls && rt_workers_summon(1)) {
         return;
     }
-    if (watching && supervisor_asleep && atomic_exchange(&supervisor_asleep, 0)) {
+    if (needs_supervisor && supervisor_asleep && atomic_exchange(&supervisor_asleep, 0)) {
         rt_futex_wake(&supervisor_asleep);
     }
 }
@@ -83,12 +100,11 @@ void rt_scheduler_attend(rt_queue *queue) {
 
 static void run_queue(void *argument) {
     rt_queue *queue = argument;
-    const unsigned term = queue->runner_term;
     const uint64_t started = rt_rough_ns(), completed = RT_PEEK(queue->completed);
     const bool still_ours = rt_queue_run_batch(queue);
     const uint64_t now = rt_rough_ns();
     watch_lock_acquire();
-    watch.runners -= term == watch.term;
+    count_runners(queue, queue->runners - 1, false);
     if (still_ours) {
         bool trivial = now - started < (RT_PEEK(queue->completed) - completed) * TRIVIAL_TASK_NS;
         queue->leave_until = trivial ? now + LEAVE_TRIVIAL_NS : now;
@@ -143,8 +159,7 @@ static rt_queue *look(uint64_t now, bool patient) {
     }
     watch.look_gap_ns = changed ? RT_MIN(2 * watch.look_gap_ns, MAX_LOOK_GAP_NS) : MIN_LOOK_GAP_NS;
     if (found) {
-        found->runner_term = watch.term;
-        watch.runners++;
+        count_runners(found, found->runners + 1, false);
     }
     return found;
 }
@@ -168,39 +183,79 @@ static rt_worker_task look_for_work(uint64_t now) {
     return (rt_worker_task){queue ? hand_on_and_run : NULL, queue};
 }
 
-/* Sends a thread to each of at most `limit` queues. Returns how many there were. */
-static unsigned relieve(unsigned limit) {
-    unsigned sent = 0;
-    for (; sent < limit; sent++) {
+typedef struct {
+    unsigned users;     /* users' threads that compute in a queue's task while they wait for it */
+    uint64_t completed; /* changes when a worker that computes gets to another task */
+} census;
+
+static census take_census(bool is_full) {
+    census found = {0};
+    for (rt_queue *queue = rt_queues_made(); queue; queue = queue->next_made) {
+        const uint64_t completed = RT_PEEK(queue->completed);
+        if (!RT_PEEK(queue->ownership)) {
+            continue;
+        }
+        const bool is_blocked = (!is_full && queue->blocked_at == completed + 1) ||
+                                rt_thread_is_blocked(RT_PEEK(queue->owner));
+        queue->blocked_at = is_blocked ? completed + 1 : 0;
         watch_lock_acquire();
-        rt_queue *queue = look(rt_rough_ns(), false);
-        watch.term++;
-        watch.runners = 0;
+        count_runners(queue, queue->runners, is_blocked);
+        found.completed += queue->runners && !is_blocked ? completed + (uintptr_t)queue : 0;
+        found.users += !queue->runners && !is_blocked;
+        watch_lock_release();
+    }
+    return found;
+}
+
+/* Sends threads to queues that need one, until `limit` workers are computing. */
+static void relieve(unsigned limit, bool takes_last_cpu) {
+    for (;;) {
+        watch_lock_acquire();
+        rt_queue *queue = watch.computing < limit ? look(rt_rough_ns(), false) : NULL;
+        watch.takes_last_cpu = takes_last_cpu;
         publish_and_unlock(false);
         if (!queue) {
-            break;
+            return;
         }
         if (!rt_workers_send((rt_worker_task){run_queue, queue})) {
             run_queue(queue);
+            rt_thread.is_exiting = false; /* no other thread could take this one's place */
         }
     }
-    return sent;
 }
 
 static void *supervise(void *unused) {
     rt_thread_settle("infinirt-watch");
-    for (unsigned limit = 1;;) {
+    uint64_t completed = 0, progress_at = 0;
+    for (unsigned tick = 0, extra = 0;; tick++) {
         watch_lock_acquire();
+        const bool is_full = tick % TICKS_BETWEEN_FULL_COUNTS == 0;
         const bool neglected = watch.first && !watch.looked;
-        const bool idle = !watch.first && !watch.grew;
+        const bool crowded = watch.computing > 1; /* so loops have fewer slots */
+        const bool idle = !watch.first && !watch.grew && !crowded;
         watch.looked = watch.grew = false;
         supervisor_asleep = idle;
         watch_lock_release();
-        limit = neglected && relieve(limit) == limit ? RT_MIN(2 * limit, MAX_SENT_PER_TICK) : 1;
+        const uint64_t now = rt_now_ns();
+        if (neglected || (crowded && is_full)) {
+            const census found = take_census(is_full);
+            if (found.completed != completed || !neglected) {
+                completed = found.completed;
+                progress_at = now;
+                extra = 0;
+            } else if (now - progress_at > (uint64_t)STALL_NS * (extra + 1)) {
+                progress_at = now;
+                extra++;
+            }
+            const unsigned threads = rt_thread_count() + extra;
+            relieve(neglected ? threads - RT_MIN(found.users, threads) : 0,
+                    neglected && !found.users);
+        }
+        const uint64_t spent_ns = rt_now_ns() - now;
         while (supervisor_asleep) {
             rt_futex_wait(&supervisor_asleep, 1, 0);
         }
-        rt_nap(TICK_NS);
+        rt_nap(TICK_NS + RT_MIN(4 * spent_ns, 8 * TICK_NS));
     }
     return unused;
 }

@@ -182,5 +182,5 @@ void rt_dataflow_run(rt_dataflow *flow, const rt_program *program, const rt_data
     }
     flow_run run = {span->first_branch, roots_end, span->sink_count, flow, body, context};
     /* Every thread, however narrow the span: those with no branch help with the others' kernels. */
-    rt_loop_share(&(rt_loop){follow, &run, 0, rt_thread_count()}, FLT_MAX);
+    rt_loop_share(&(rt_loop){follow, &run, 0, rt_thread_count(), RT_OK}, FLT_MAX);
 }

@@ -1,10 +1,12 @@
 #include "graph/plan/program.h"
 
+#include "base/unwind.h"
+
 static void free_program(rt_deferred *deferred) {
     rt_program *program = RT_CONTAINER(deferred, rt_program, releasing);
     for (size_t i = 0; program->has_releases && i < program->ops.count; i++) {
         if (program->ops.items[i].release) {
-            program->ops.items[i].release(program->ops.items[i].args);
+            rt_call_release(program->ops.items[i].release, program->ops.items[i].args);
         }
     }
     rt_release(program->resources);

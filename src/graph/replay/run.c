@@ -1,6 +1,7 @@
 #include "graph/replay/run.h"
 
 #include "base/settings.h"
+#include "base/unwind.h"
 #include "graph/plan/dataflow.h"
 #include "runtime/wait.h"
 #include "trace/trace.h"
@@ -15,6 +16,9 @@ typedef struct {
 
 static void run_share(const void *context, size_t first, size_t end) {
     shared_stage *stage = (shared_stage *)context;
+    if (RT_UNLIKELY(RT_PEEK(stage->status) != RT_OK)) {
+        return;
+    }
     infiniStatus_t status = stage->steps(stage->context, stage->bounds[first], stage->bounds[end]);
     infiniStatus_t none = RT_OK;
     if (RT_UNLIKELY(status != RT_OK) &&
@@ -47,16 +51,22 @@ infiniStatus_t rt_run_branches(rt_stage *stage, rt_steps_fn steps, const void *c
     return end_sharing(&shared);
 }
 
-static infiniStatus_t run_steps(const void *context, uint32_t first, uint32_t end) {
+__attribute__((noinline)) static infiniStatus_t run_steps(const void *context, uint32_t first,
+                                                          uint32_t end) {
     const rt_run *run = context;
+    const rt_thread_state *thread = &rt_thread;
     void *const *pointers = run->pointers;
-    infinirtStream_t stream = rt_thread.frame->handle;
+    infinirtStream_t stream = thread->frame->handle;
+    unsigned serial = thread->error_serial;
     const rt_step *last = run->program->steps + end;
     for (const rt_step *step = run->program->steps + first; step < last; step++) {
-        unsigned serial = rt_error_serial();
         infiniStatus_t status = step->run(pointers + step->first_use, step->args, stream);
-        if (RT_UNLIKELY(status != RT_OK)) {
-            return rt_op_failed(run->program->ops.items[step->op].name, status, serial);
+        RT_STOP_UNWINDING();
+        if (RT_UNLIKELY(status | (serial ^ thread->error_serial))) {
+            if (thread->caught || status != RT_OK) {
+                return rt_op_failed(run->program->ops.items[step->op].name, status, serial);
+            }
+            serial = thread->error_serial;
         }
     }
     return RT_OK;
@@ -98,19 +108,13 @@ static infiniStatus_t run_stages(const rt_run *run, rt_steps_fn steps, size_t fi
     return RT_OK;
 }
 
-static void run_unless_failed(const void *context, size_t first, size_t end) {
-    if (((const shared_stage *)context)->status == RT_OK) {
-        run_share(context, first, end);
-    }
-}
-
 static infiniStatus_t run_flow(const rt_run *run, rt_steps_fn steps, rt_dataflow *flow) {
     for (const rt_dataflow_span *span = flow->spans.items;
          span < flow->spans.items + flow->spans.count; span++) {
         if (span->flows) {
             shared_stage shared;
             begin_sharing(&shared, run->program->plan->branch_bounds, steps, run);
-            rt_dataflow_run(flow, run->program, span, run_unless_failed, &shared);
+            rt_dataflow_run(flow, run->program, span, run_share, &shared);
             RT_TRY(end_sharing(&shared));
         } else {
             RT_TRY(run_stages(run, steps, span->first_stage, span->end_stage));

@@ -2,6 +2,7 @@
 #ifndef INFINI_RT_CXX_OPERATION_HPP
 #define INFINI_RT_CXX_OPERATION_HPP
 
+#include <exception>
 #include <memory>
 
 #include "tensor_view.hpp"
@@ -24,9 +25,10 @@ inline infinirtBuffer_t BufferOf(const TensorView &view, std::uint32_t access) {
 
 namespace detail {
 
-// An exception must not unwind through the library's C frames.
+// Turns an exception into a status. pthread_exit also unwinds, with no C++ exception, and must go
+// on.
 template <typename Call>
-Error StatusOf(Call call) noexcept {
+Error StatusOf(Call call) {
 #ifdef __cpp_exceptions
     try {
         return call();
@@ -35,6 +37,9 @@ Error StatusOf(Call call) noexcept {
     } catch (const std::exception &error) {
         return Fail(INFINI_STATUS_INTERNAL_ERROR, error.what());
     } catch (...) {
+        if (!std::current_exception()) {
+            throw;
+        }
         return Fail(INFINI_STATUS_INTERNAL_ERROR, "an exception that is not a std::exception");
     }
 #else
@@ -71,7 +76,7 @@ struct Boxed {
 // the message.
 template <typename Run, typename Buffers = std::initializer_list<infinirtBuffer_t>>
 infiniStatus_t LaunchOp(const char *name, std::uint32_t flags, const Buffers &buffers,
-                        infinirtStream_t stream, Run run) noexcept {
+                        infinirtStream_t stream, Run run) {
     const auto launch = [&](const auto &args, void (*release)(void *)) {
         const infinirtOp_t op = {name, detail::Invoke<std::decay_t<decltype(args)>>, release,
                                  flags};
