@@ -71,6 +71,7 @@ static inline bool read_record(rt_allocation *record, uintptr_t address, rt_allo
     }
     bool unused = kind == RT_ALLOCATION_FREED || address - base >= size;
     view->kind = unused ? RT_ALLOCATION_FREED : kind;
+    view->is_reserved = !unused && (*state & RT_STATE_ORIGIN) == RT_FROM_RESERVE;
     view->device = device;
     view->base = base;
     view->size = unused ? extent : size;

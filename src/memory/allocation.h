@@ -22,6 +22,7 @@ typedef struct rt_allocation rt_allocation;
 
 typedef struct {
     rt_allocation_kind kind;
+    bool is_reserved; /* live, and perhaps not committed: see reserved.h */
     rt_device *device;
     uintptr_t base;
     size_t size; /* as the user asked for it */
@@ -46,7 +47,8 @@ bool rt_allocation_is_live(const rt_allocation *allocation, uint64_t serial);
 /* Whether it is the caller's own memory, from infinirtHostRegister. */
 bool rt_allocation_is_registered(const rt_allocation_view *view);
 
-/* Rises after a watched allocation stops being live, so one load shows that none has. */
+/* Rises after a watched allocation stops being live, and after each decommit, so one load shows
+ * that neither has happened. */
 extern _Atomic uint64_t rt_free_epoch RT_HIDDEN;
 
 /* Placeholders are addresses that no processor can map, so they need no record. Arm ignores the top
@@ -71,7 +73,8 @@ typedef enum {
     RT_FROM_MALLOC = 0x00,
     RT_FROM_POOL = 0x08,
     RT_FROM_MALLOC_HOST = 0x10,
-    RT_FROM_REGISTER = 0x18
+    RT_FROM_REGISTER = 0x18,
+    RT_FROM_RESERVE = 0x20
 } rt_origin;
 
 struct rt_allocation {
@@ -102,7 +105,8 @@ struct rt_allocation {
     uint64_t made_during;
     bool is_temp;
     bool lent_to_graph; /* whose temporaries take turns in it; the heap does not get it meanwhile */
-    struct rt_last_uses *last_uses; /* check mode's */
+    struct rt_last_uses *last_uses;     /* check mode's */
+    struct rt_reservation *reservation; /* reserved.c's, under the registry's lock */
 };
 
 static inline uintptr_t rt_allocation_base(const rt_allocation *record) {
@@ -158,7 +162,7 @@ rt_allocation *rt_allocation_split(rt_allocation *record, size_t offset);
 /* Removes `next`, which follows `record` directly, and gives its addresses to `record`. */
 void rt_allocation_join(rt_allocation *record, rt_allocation *next);
 
-/* For fork, which must take this lock after the pool's. */
+/* It is taken after the pool's locks. */
 void rt_registry_lock(void);
 void rt_registry_unlock(void);
 

@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "memory/last_use.h"
 #include "memory/pool/device_pool.h"
+#include "memory/reserved.h"
 #include "runtime/entry.h"
 #include "runtime/host.h"
 #include "runtime/wait.h"
@@ -31,6 +32,7 @@ static infiniStatus_t allocate(void **ptr, size_t size) {
     RT_TRY(rt_pool_check_process(device));
     RT_TRY(rt_check_possible_size(device, size, SIZE_MAX / 2));
     rt_deferred_poll(device, RT_VENDOR_FREE);
+    rt_pool_give_way(device, size);
     void *base = NULL;
     infiniStatus_t status = RT_CALL(device, allocate, size, &base);
     if (status == INFINI_STATUS_OUT_OF_MEMORY) {
@@ -45,6 +47,7 @@ static infiniStatus_t allocate(void **ptr, size_t size) {
         RT_CALL(device, free, base);
         return status;
     }
+    rt_pool_count_unpooled(device, (ptrdiff_t)size);
     record->made_during = rt_is_cpu(device) ? rt_cpu_activity() : 0;
     rt_allocation_begin(record, size, RT_ALLOCATION_DEVICE, RT_FROM_MALLOC);
     *ptr = base;
@@ -53,8 +56,13 @@ static infiniStatus_t allocate(void **ptr, size_t size) {
 
 static void release(rt_deferred *deferred) {
     rt_allocation *record = RT_CONTAINER(deferred, rt_allocation, deferred);
+    if (rt_allocation_is_reserved(record)) {
+        rt_reserved_release(record);
+        return;
+    }
     rt_device *device = record->device;
     void *base = (void *)rt_allocation_base(record);
+    rt_pool_count_unpooled(device, -(ptrdiff_t)rt_allocation_extent(record));
     /* First, because the device may give the address to another thread at once. */
     rt_allocation_remove(record);
     RT_CALL(device, free, base);
@@ -112,7 +120,7 @@ static infiniStatus_t free_waiting(void *ptr, rt_allocation_kind expected) {
     RT_TRY(rt_allocation_claim(record, state));
     rt_allocation_end(record, state);
     record->deferred = releasing;
-    record->deferred.run = origin == RT_FROM_MALLOC ? release : rt_pinned_keep;
+    record->deferred.run = origin == RT_FROM_MALLOC_HOST ? rt_pinned_keep : release;
     return rt_run_after_device(device, record->made_during, &record->deferred);
 }
 

@@ -7,7 +7,7 @@
 /* Refuses at once a size above `limit`, or one that the device could never hold. */
 infiniStatus_t rt_check_possible_size(rt_device *device, size_t size, size_t limit);
 
-/* infinirtFreeAsync of infinirtMalloc's memory, which the caller has claimed in `state`. */
+/* infinirtFreeAsync of memory that is not the pool's, which the caller has claimed in `state`. */
 infiniStatus_t rt_direct_free_on_stream(rt_allocation *record, uint64_t state, rt_stream *stream,
                                         rt_mode mode);
 

@@ -26,6 +26,7 @@ void rt_pinned_trim(rt_pool *pool, size_t keep_bytes) {
     for (rt_allocation *record = NULL;
          pool->pinned.bytes > keep_bytes && (record = take(&pool->pinned, 0, 0));) {
         void *base = (void *)rt_allocation_base(record);
+        rt_pool_count_unpooled(pool->heap.device, -(ptrdiff_t)rt_allocation_extent(record));
         rt_allocation_remove(record);
         RT_CALL(pool->heap.device, host_free, base);
     }
@@ -44,6 +45,7 @@ void rt_pinned_keep(rt_deferred *deferred) {
 
 static infiniStatus_t pin_new(rt_pool *pool, size_t extent, rt_allocation **record) {
     rt_device *device = pool->heap.device;
+    rt_pool_give_way(device, extent);
     void *base = NULL;
     infiniStatus_t status = RT_CALL(device, host_allocate, extent, &base);
     if (status == INFINI_STATUS_OUT_OF_MEMORY) {
@@ -53,8 +55,10 @@ static infiniStatus_t pin_new(rt_pool *pool, size_t extent, rt_allocation **reco
     RT_TRY(status);
     if ((status = rt_allocation_add(device, base, extent, record)) != RT_OK) {
         RT_CALL(device, host_free, base);
+        return status;
     }
-    return status;
+    rt_pool_count_unpooled(device, (ptrdiff_t)extent);
+    return RT_OK;
 }
 
 static infiniStatus_t allocate(void **ptr, size_t size) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "memory/last_use.h"
+#include "memory/reserved.h"
 #include "runtime/wait.h"
 
 infiniStatus_t rt_check_ranges(const rt_work *work) {
@@ -23,6 +24,11 @@ infiniStatus_t rt_check_ranges(const rt_work *work) {
         RT_REQUIRE(end <= view.base + view.size, INFINI_STATUS_CHECK_FAILED,
                    "operation \"%s\", buffer %zu: it runs %zu bytes past its allocation of %zu",
                    work->op->name, i, (size_t)(end - view.base - view.size), view.size);
+        const rt_rows rows = {.address = (uintptr_t)buffer->ptr, .size = buffer->size};
+        RT_REQUIRE(!view.is_reserved || !rt_first_uncommitted(view.allocation, rows),
+                   INFINI_STATUS_CHECK_FAILED,
+                   "operation \"%s\", buffer %zu: it is reserved memory that is not all committed",
+                   work->op->name, i);
     }
     return RT_OK;
 }

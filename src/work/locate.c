@@ -1,4 +1,5 @@
 /* Where the memory of a copy or fill lives, and whether it may be used. */
+#include "memory/reserved.h"
 #include "runtime/wait.h"
 #include "work/transfer.h"
 
@@ -9,8 +10,9 @@ static bool is_inside_operation(void) {
     return rt_thread.frame && (rt_thread.frame->runs_in_place || rt_thread.frame->in_replay);
 }
 
-RT_COLD static infiniStatus_t check_use(const rt_locator *locator, const char *name,
-                                        const void *ptr, size_t size) {
+RT_COLD static infiniStatus_t check_use(const rt_locator *locator, const char *name, rt_rows rows) {
+    const void *ptr = (void *)rows.address;
+    const size_t size = rows.size;
     const rt_allocation_view *view = &locator->last;
     const rt_sink *sink = locator->stream ? rt_stream_sink(locator->stream) : NULL;
     if (view->kind == RT_ALLOCATION_PLACEHOLDER) {
@@ -30,11 +32,15 @@ RT_COLD static infiniStatus_t check_use(const rt_locator *locator, const char *n
     RT_REQUIRE(size <= room || rt_allocation_is_registered(view), INFINI_STATUS_BAD_PARAM,
                "`%s` (%p) has %zu bytes left in its allocation, but %zu are used", name, ptr, room,
                size);
+    const void *gap = view->is_reserved ? rt_first_uncommitted(view->allocation, rows) : NULL;
+    RT_REQUIRE(!gap, INFINI_STATUS_STALE_MEMORY,
+               "`%s` (%p) is reserved memory that is not committed at %p", name, ptr, gap);
     return RT_OK;
 }
 
 static inline infiniStatus_t locate(rt_locator *locator, const char *name, const void *ptr,
-                                    size_t size, rt_device *assumed, rt_place *place) {
+                                    size_t size, size_t width, size_t pitch, rt_device *assumed,
+                                    rt_place *place) {
     RT_REQUIRE(ptr, INFINI_STATUS_NULL_POINTER, "`%s` is NULL", name);
     RT_REQUIRE(size <= UINTPTR_MAX - (uintptr_t)ptr, INFINI_STATUS_BAD_PARAM,
                "%zu bytes at `%s` (%p) go past the last address", size, name, ptr);
@@ -47,8 +53,8 @@ static inline infiniStatus_t locate(rt_locator *locator, const char *name, const
         return RT_OK;
     }
     bool inside = size <= view->base + view->size - (uintptr_t)ptr;
-    if (RT_UNLIKELY(!inside || view->kind > RT_ALLOCATION_HOST)) {
-        RT_TRY(check_use(locator, name, ptr, size));
+    if (RT_UNLIKELY(!inside || view->kind > RT_ALLOCATION_HOST || view->is_reserved)) {
+        RT_TRY(check_use(locator, name, (rt_rows){(uintptr_t)ptr, size, width, pitch}));
     }
     if (view->kind <= RT_ALLOCATION_HOST) {
         *place = rt_place_of(view, inside);
@@ -58,7 +64,7 @@ static inline infiniStatus_t locate(rt_locator *locator, const char *name, const
 
 infiniStatus_t rt_locate(rt_locator *locator, const char *name, const void *ptr, size_t size,
                          rt_device *assumed, rt_place *place) {
-    return locate(locator, name, ptr, size, assumed, place);
+    return locate(locator, name, ptr, size, 0, 0, assumed, place);
 }
 
 static infiniStatus_t check_side(const char *name, const void *ptr, rt_place place,
@@ -77,9 +83,9 @@ infiniStatus_t rt_locate_transfer(rt_locator locators[2], rt_transfer *transfer)
     rt_place *to = &transfer->to;
     rt_place *from = &transfer->from;
     RT_TRY(locate(&locators[0], "dst", transfer->dst, rt_shape_span(shape, shape->dst_pitch),
-                  to_device ? device : &rt_cpu, to));
+                  shape->width, shape->dst_pitch, to_device ? device : &rt_cpu, to));
     RT_TRY(locate(&locators[1], "src", transfer->src, rt_shape_span(shape, shape->src_pitch),
-                  from_device ? device : &rt_cpu, from));
+                  shape->width, shape->src_pitch, from_device ? device : &rt_cpu, from));
     RT_TRY(check_side("dst", transfer->dst, *to, to_device));
     RT_TRY(check_side("src", transfer->src, *from, from_device));
     /* Another library's memory is more likely the vendor's of the side that we know. */

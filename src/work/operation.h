@@ -72,8 +72,9 @@ extern _Atomic uint64_t rt_queued_replays RT_HIDDEN;
 static inline rt_frame rt_frame_on(rt_stream *stream) {
     if (stream == &rt_inner_stream) {
         const rt_frame *around = rt_thread.frame;
-        return (rt_frame){
-            .stream = around->stream, .handle = around->handle, .runs_in_place = true};
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a frame leads to that stream */
+        rt_stream *outer = around->stream;
+        return (rt_frame){.stream = outer, .handle = around->handle, .runs_in_place = true};
     }
     return (rt_frame){.stream = stream,
                       .handle = RT_PEEK(stream->handle),

@@ -46,6 +46,10 @@
     X(infinirtMallocAsync, (an_output(), a_size(BYTES), a_stream()))                               \
     X(infinirtFreeAsync, (an_allocation(FROM_POOL), a_stream()))                                   \
     X(infinirtMallocTemp, (an_output(), a_size(BYTES), a_stream()))                                \
+    X(infinirtMemReserve, (an_output(), a_size(0)))                                                \
+    X(infinirtMemCommit, (an_allocation(RESERVED), a_size(GRANULE)))                               \
+    X(infinirtMemDecommit, (an_allocation(RESERVED), a_size(GRANULE)))                             \
+    X(infinirtMemReleaseIdle, ())                                                                  \
     X(infinirtMemPoolGetStats, (a_sized_output()))                                                 \
     X(infinirtMemPoolTrim, (SIZE_MAX))                                                             \
     X(infinirtMemPoolSetReleaseThreshold, (SIZE_MAX))                                              \

@@ -57,6 +57,7 @@ static objects create(char *page) {
     assert_ok(infinirtMalloc((void **)&made.memory[FROM_MALLOC], BYTES));
     assert_ok(infinirtMallocAsync((void **)&made.memory[FROM_POOL], BYTES, made.stream));
     assert_ok(infinirtMallocHost((void **)&made.memory[FROM_HOST], BYTES));
+    assert_ok(infinirtMemReserve((void **)&made.memory[RESERVED], GRANULE));
     assert_ok(infinirtHostRegister(page, sizeof *host_pages));
     if (!testing_cpu()) {
         assert_ok(infinirtModuleLoad(&made.module, axpb_image(), strlen(axpb_image())));
@@ -82,6 +83,7 @@ static void destroy(const objects *all) {
     infinirtRecordingDestroy(all->recording);
     infinirtFree(all->memory[FROM_MALLOC]);
     infinirtFreeAsync(all->memory[FROM_POOL], NULL);
+    infinirtFree(all->memory[RESERVED]);
     infinirtFreeHost(all->memory[FROM_HOST]);
     infinirtHostUnregister(all->memory[REGISTERED]);
 }

@@ -40,7 +40,8 @@ void *a_source(void);
 void *a_destination(void);
 const uint32_t *a_flag(void);
 void *unregistered_memory(void);
-typedef enum { FROM_MALLOC, FROM_POOL, FROM_HOST, REGISTERED, OWNER_KINDS } owner_kind;
+enum { GRANULE = 2 << 20 };
+typedef enum { FROM_MALLOC, FROM_POOL, FROM_HOST, REGISTERED, RESERVED, OWNER_KINDS } owner_kind;
 void *an_allocation(owner_kind kind);
 
 typedef void (*host_function)(void *user);

@@ -45,7 +45,7 @@ static struct {
     infinirtRecording_t recording, outer;
     infinirtGraph_t graph;
     infinirtGraphExec_t exec;
-    char *x, *y, *z, *scratch;
+    char *x, *y, *z, *reserved, *scratch;
     uint32_t *pinned;
 } my;
 static _Alignas(4096) uint32_t registered[1024];
@@ -114,6 +114,27 @@ static bool holds(const void *memory, uint32_t expected) {
     for (size_t i = 0; i < WORDS; i++) {
         assert_int_equal(my.pinned[i], expected);
     }
+    return true;
+}
+
+static bool grow_and_sleep(void) {
+    const size_t granule = 2 << 20;
+    infinirtDeviceProperties_t properties = {.struct_size = sizeof properties};
+    TRY(infinirtGetDeviceProperties(tested_device(), 0, &properties))
+    if (!(properties.capabilities & INFINIRT_CAP_VIRTUAL_MEMORY)) { /* lost to an earlier fault */
+        return true;
+    }
+    if (!my.reserved) {
+        TRY(infinirtMemReserve((void **)&my.reserved, 3 * granule))
+    }
+    TRY(infinirtMemCommit(my.reserved + granule, granule))
+    TRY(infinirtMemCommit(my.reserved, 3 * granule))
+    TRY(infinirtMemsetAsync(my.reserved + granule - BYTES / 2, 0, BYTES, my.stream))
+    if (!holds(my.reserved + granule - BYTES / 2, 0)) {
+        return false;
+    }
+    TRY(infinirtMemDecommit(my.reserved, 2 * granule))
+    TRY(infinirtMemReleaseIdle())
     return true;
 }
 
@@ -347,6 +368,8 @@ static void abandon_stage(void) {
 
 static void destroy_objects(void) {
     RELEASE(infinirtFree(my.x));
+    RELEASE(infinirtFree(my.reserved));
+    my.reserved = NULL;
     RELEASE(infinirtFreeAsync(my.y, my.stream));
     RELEASE(infinirtFreeAsync(my.z, my.side));
     RELEASE(infinirtFreeHost(my.pinned));
@@ -372,8 +395,9 @@ static void destroy_objects(void) {
 }
 
 void tour_run(tour_mend how_to_mend) {
-    static bool (*const stages[])(void) = {copy_in_every_way, launch_across_streams,
-                                           capture_and_launch, record_and_replay, change_and_nest};
+    static bool (*const stages[])(void) = {copy_in_every_way,  launch_across_streams,
+                                           capture_and_launch, record_and_replay,
+                                           change_and_nest,    grow_and_sleep};
     mend = how_to_mend;
     describe_devices();
     create_objects();

@@ -90,7 +90,8 @@ TEST(plugin_table_is_frozen) {
     assert_offset(infinirtPlugin_t, task_group_end, 560);
     assert_offset(infinirtPlugin_t, task_update_begin, 568);
     assert_offset(infinirtPlugin_t, task_update_end, 576);
-    assert_int_equal(sizeof(infinirtPlugin_t), 584);
+    assert_offset(infinirtPlugin_t, map_pieces, 584);
+    assert_int_equal(sizeof(infinirtPlugin_t), 592);
 }
 
 TEST(structs_that_slots_take_are_frozen) {

@@ -31,6 +31,24 @@ INFINIRT_API infiniStatus_t infinirtFreeAsync(void *ptr, infinirtStream_t stream
  * it ends at infinirtFreeAsync or with the recording, and its contents do not outlast a replay. */
 INFINIRT_API infiniStatus_t infinirtMallocTemp(void **ptr, size_t size, infinirtStream_t stream);
 
+/* Reserved memory, which needs INFINIRT_CAP_VIRTUAL_MEMORY. It is an allocation on the current
+ * device that has addresses and, at first, no memory, so it may be larger than the device. The size
+ * is rounded up to `map_granularity`. infinirtFree ends it, committed or not. */
+INFINIRT_API infiniStatus_t infinirtMemReserve(void **ptr, size_t size);
+/* Puts memory behind a range whose offset and size are multiples of `map_granularity`. Parts that
+ * are committed already keep their contents, and the rest hold anything. A failure changes nothing.
+ */
+INFINIRT_API infiniStatus_t infinirtMemCommit(void *ptr, size_t size);
+/* Gives the memory behind such a range back, and waits as infinirtFree does. Until it is committed
+ * again, a copy, fill or replay that would use any of it fails with INFINI_STATUS_STALE_MEMORY. */
+INFINIRT_API infiniStatus_t infinirtMemDecommit(void *ptr, size_t size);
+
+/* Waits for the current device, and gives back all that the library keeps for later: the pool's
+ * cache, cached pinned memory, and the memory of recordings' temporaries. A recording takes that
+ * again at its next replay. Without virtual memory it then has other addresses, and is replayed
+ * from the host until it is prepared again. Refused during a capture. */
+INFINIRT_API infiniStatus_t infinirtMemReleaseIdle(void);
+
 typedef struct {
     size_t struct_size;
     size_t live_bytes, cached_bytes, graph_held_bytes, reserved_bytes, largest_free_bytes;

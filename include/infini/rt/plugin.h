@@ -235,6 +235,10 @@ typedef struct {
     infiniStatus_t (*task_group_end)(void *device, void *stream, void **group);
     infiniStatus_t (*task_update_begin)(void *device, void *stream, void *group);
     infiniStatus_t (*task_update_end)(void *device, void *stream);
+
+    /* Does what `map` would for each `piece` bytes of the range, or nothing at all. Optional: the
+     * core calls `map` for each. */
+    infiniStatus_t (*map_pieces)(void *device, void *ptr, size_t size, size_t piece);
 } infinirtPlugin_t;
 
 /* Called when the device type is first asked for: once by each copy of the core in the process.

@@ -139,6 +139,7 @@ const infinirtPlugin_t rt_cpu_plugin = {
     .address_reserve = rt_cpu_address_reserve,
     .address_free = rt_cpu_address_free,
     .map = rt_cpu_map,
+    .map_pieces = rt_cpu_map_pieces,
     .unmap = rt_cpu_unmap,
     .copy = rt_cpu_copy,
     .copy_async = rt_cpu_copy_async,

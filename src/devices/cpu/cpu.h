@@ -29,6 +29,7 @@ infiniStatus_t rt_cpu_free(void *device, void *ptr);
 infiniStatus_t rt_cpu_address_reserve(void *device, size_t size, void **ptr);
 infiniStatus_t rt_cpu_address_free(void *device, void *ptr, size_t size);
 infiniStatus_t rt_cpu_map(void *device, void *ptr, size_t size);
+infiniStatus_t rt_cpu_map_pieces(void *device, void *ptr, size_t size, size_t piece);
 infiniStatus_t rt_cpu_unmap(void *device, void *ptr, size_t size);
 
 /* copy.c */

@@ -120,6 +120,12 @@ infiniStatus_t rt_cpu_map(void *device, void *ptr, size_t size) {
     return RT_OK;
 }
 
+/* The kernel can unmap any part of a mapping. */
+infiniStatus_t rt_cpu_map_pieces(void *device, void *ptr, size_t size, size_t piece) {
+    (void)piece;
+    return rt_cpu_map(device, ptr, size);
+}
+
 infiniStatus_t rt_cpu_unmap(void *device, void *ptr, size_t size) {
     (void)device;
     void *fresh = mmap(ptr, size, PROT_NONE, ANONYMOUS | MAP_FIXED, -1, 0);

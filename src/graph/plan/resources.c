@@ -28,6 +28,7 @@ static void destroy(rt_object *object) {
     free((void *)resources->kept.items);
     free(resources->watches.items);
     free(resources->watch_table);
+    free(resources->reserved_uses.items);
     free(resources);
 }
 

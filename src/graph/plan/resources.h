@@ -3,13 +3,20 @@
 #define RT_RESOURCES_H
 
 #include "base/array.h"
-#include "memory/allocation.h"
+#include "memory/reserved.h"
 
 typedef struct {
     rt_allocation *allocation; /* NULL once it has been freed into the graph's keeping */
     uint64_t serial;
     const char *first_user;
 } rt_watch;
+
+/* A buffer in reserved memory, which must be committed whenever the graph runs. */
+typedef struct {
+    const rt_allocation *allocation;
+    rt_rows rows;
+    const char *user;
+} rt_reserved_use;
 
 typedef struct rt_text_block rt_text_block;
 
@@ -19,6 +26,7 @@ typedef struct {
     RT_ARRAY(rt_watch) watches;
     uint32_t *watch_table; /* hashed by allocation: an index into `watches`, plus one */
     size_t watch_table_size;
+    RT_ARRAY(rt_reserved_use) reserved_uses; /* only for a vendor's graph, which has no `uses` */
     rt_deferred *held;
     size_t held_bytes;
     RT_ARRAY(rt_object *) kept; /* references that end with it */

@@ -216,8 +216,8 @@ infiniStatus_t rt_require_pinned(const rt_work *work) {
     return RT_OK;
 }
 
-infiniStatus_t rt_watch_buffer(rt_resources *resources, const char *name, size_t index,
-                               const infinirtBuffer_t *buffer, uint32_t *watch) {
+static infiniStatus_t watch_buffer(rt_resources *resources, const char *name, size_t index,
+                                   const infinirtBuffer_t *buffer, uint32_t *watch) {
     *watch = 0;
     if (!buffer->size) {
         return RT_OK;
@@ -229,6 +229,23 @@ infiniStatus_t rt_watch_buffer(rt_resources *resources, const char *name, size_t
                "operation \"%s\", buffer %zu: it is a temporary of another recording", name, index);
     return view.kind == RT_ALLOCATION_NONE ? RT_OK
                                            : rt_resources_watch(resources, &view, name, watch);
+}
+
+infiniStatus_t rt_watch_buffer(rt_resources *resources, const char *name, const rt_work *work,
+                               size_t index) {
+    const infinirtBuffer_t *buffer = &work->buffers[index];
+    uint32_t watch = 0;
+    RT_TRY(watch_buffer(resources, name, index, buffer, &watch));
+    const rt_allocation *allocation = watch ? resources->watches.items[watch - 1].allocation : NULL;
+    if (allocation && rt_allocation_is_reserved(allocation)) {
+        if (!RT_RESERVE(resources->reserved_uses, 1)) {
+            return rt_fail_no_memory();
+        }
+        const rt_side side = work->sides ? work->sides[index] : (rt_side){0};
+        RT_APPEND(resources->reserved_uses) = (rt_reserved_use){
+            allocation, {(uintptr_t)buffer->ptr, buffer->size, side.width, side.pitch}, name};
+    }
+    return RT_OK;
 }
 
 static infiniStatus_t use_temp(rt_builder *builder, const char *name, size_t index,
@@ -257,12 +274,12 @@ static infiniStatus_t use_temp(rt_builder *builder, const char *name, size_t ind
 static infiniStatus_t use_value(rt_builder *builder, rt_use *use) {
     rt_program *program = builder->program;
     uint32_t *recent = &builder->recent_values[rt_hash(use->address, 5)];
-    const rt_value *known =
-        *recent - 1 < program->values.count ? &program->values.items[*recent - 1] : NULL;
+    const bool is_known = *recent - 1 < program->values.count;
+    const rt_value *known = is_known ? &program->values.items[*recent - 1] : NULL;
     if (!RT_RESERVE(program->value_users, 1)) {
         return rt_fail_no_memory();
     }
-    if (!known || known->address != use->address || known->size != use->size ||
+    if (!is_known || known->address != use->address || known->size != use->size ||
         known->watch != use->owner) {
         if (!RT_RESERVE(program->values, 1)) {
             return rt_fail_no_memory();
@@ -302,7 +319,7 @@ static inline infiniStatus_t add_use(rt_builder *builder, const rt_work *work, c
     }
     /* What the lending program has freed into its own keeping stays valid. */
     if (!borrowed || rt_allocation_find(buffer->ptr).kind != RT_ALLOCATION_FREED) {
-        RT_TRY(rt_watch_buffer(program->resources, name, index, buffer, &use->owner));
+        RT_TRY(watch_buffer(program->resources, name, index, buffer, &use->owner));
     }
     return buffer->access == INFINIRT_ACCESS_VALUE ? use_value(builder, use) : RT_OK;
 }

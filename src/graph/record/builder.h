@@ -48,10 +48,9 @@ infiniStatus_t rt_builder_end_temp(rt_builder *builder, void *ptr);
 infiniStatus_t rt_builder_require_unwritten(rt_builder *builder, const void *ptr, size_t size);
 
 /* Looks up and watches the memory of a buffer that is no temporary of this graph's. Refuses freed
- * memory, and other graphs' temporaries. `name` is from rt_resources_name. `*watch` is an index
- * plus one, or 0 for memory that is not ours. */
-infiniStatus_t rt_watch_buffer(rt_resources *resources, const char *name, size_t index,
-                               const infinirtBuffer_t *buffer, uint32_t *watch);
+ * memory, and other graphs' temporaries. `name` is from rt_resources_name.  */
+infiniStatus_t rt_watch_buffer(rt_resources *resources, const char *name, const rt_work *work,
+                               size_t index);
 
 /* Refuses a copy whose host side is pageable. */
 infiniStatus_t rt_require_pinned(const rt_work *work);

@@ -24,8 +24,7 @@ static infiniStatus_t watch_buffers(rt_resources *resources, const rt_work *work
         return rt_fail_no_memory();
     }
     for (size_t i = 0; i < work->buffer_count; i++) {
-        uint32_t watch = 0;
-        RT_TRY(rt_watch_buffer(resources, name, i, &work->buffers[i], &watch));
+        RT_TRY(rt_watch_buffer(resources, name, work, i));
     }
     return RT_OK;
 }

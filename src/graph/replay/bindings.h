@@ -55,6 +55,11 @@ const rt_binding *rt_binding_set_first_freed(const rt_binding_set *set);
 /* Refuses it if the program would touch recorded memory that has been freed. */
 infiniStatus_t rt_binding_set_require_live(const rt_binding_set *set, const rt_program *program);
 
+/* Refuses it, for as long as that lasts, if the program would touch memory that is not committed.
+ */
+infiniStatus_t rt_binding_set_require_committed(const rt_binding_set *set,
+                                                const rt_program *program);
+
 /* The binding that holds `address`, or NULL. */
 const rt_binding *rt_binding_find(const rt_binding_set *set, uintptr_t address);
 

@@ -229,10 +229,9 @@ static infiniStatus_t require_capturable(void *unused, const rt_work *work) {
 static infiniStatus_t watch_buffers(void *context, const rt_work *work) {
     rt_capture *capture = context;
     for (size_t i = 0; i < work->buffer_count; i++) {
-        uint32_t watch = 0;
         if (rt_allocation_find(work->buffers[i].ptr).kind != RT_ALLOCATION_FREED) {
-            RT_TRY(RT_WHILE_OPEN(capture, rt_watch_buffer(capture->resources, work->op->name, i,
-                                                          &work->buffers[i], &watch)));
+            RT_TRY(RT_WHILE_OPEN(capture,
+                                 rt_watch_buffer(capture->resources, work->op->name, work, i)));
         }
     }
     return RT_OK;

@@ -20,7 +20,7 @@ static bool patches_natively(const preparation *job) {
 static bool is_ready(const preparation *job, const rt_binding_set *set, const char *temp_base) {
     const rt_executable *native = set->native;
     return native && native->is_complete && native->temp_base == temp_base &&
-           !native->parts == !patches_natively(job);
+           native->block == job->block && !native->parts == !patches_natively(job);
 }
 
 static infiniStatus_t build_on_entered_stream(const preparation *job, const rt_request *request,

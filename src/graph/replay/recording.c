@@ -136,13 +136,15 @@ infiniStatus_t rt_instance_require_live(rt_instance *instance, rt_binding_set *s
         freed ? rt_fail(INFINI_STATUS_STALE_MEMORY, "%p is bound to %p, which has been freed",
                         (void *)freed->recorded, (void *)freed->actual)
               : rt_binding_set_require_live(set, instance->program);
-    set->live_at = status == RT_OK ? epoch : 0;
     for (size_t place = 0; status != RT_OK && place < instance->sets.count; place++) {
         if (instance->sets.items[place] == set) {
             forget_set(instance, place);
             break;
         }
     }
+    /* The set stays, with its native graphs, for when the memory is committed again. */
+    status = status == RT_OK ? rt_binding_set_require_committed(set, instance->program) : status;
+    set->live_at = status == RT_OK ? epoch : 0;
     return status;
 }
 

@@ -25,6 +25,9 @@ static infiniStatus_t require_flag_on(const rt_device *device, const uint32_t *f
                "`flag` (%p) is not aligned to 4 bytes", (const void *)flag);
     RT_REQUIRE(view.kind != RT_ALLOCATION_FREED, INFINI_STATUS_STALE_MEMORY,
                "`flag` (%p) is memory that has been freed", (const void *)flag);
+    const rt_rows rows = {.address = (uintptr_t)flag, .size = sizeof *flag};
+    RT_REQUIRE(!view.is_reserved || !rt_first_uncommitted(view.allocation, rows),
+               INFINI_STATUS_STALE_MEMORY, "`flag` (%p) is not committed", (const void *)flag);
     RT_REQUIRE(view.kind == RT_ALLOCATION_NONE || view.kind == RT_ALLOCATION_PLACEHOLDER ||
                    (view.kind == RT_ALLOCATION_HOST ? &rt_cpu : view.device) == device,
                INFINI_STATUS_BAD_PARAM, "`flag` (%p) is not memory of %s", (const void *)flag,

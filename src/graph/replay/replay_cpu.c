@@ -178,8 +178,13 @@ infiniStatus_t rt_replay_on_cpu(const rt_request *request, rt_stream *stream) {
     rt_arena *arena = request->instance->arena;
     rt_arena_block *block = NULL;
     if (arena) {
-        RT_TRY(rt_arena_provide(arena, request->instance->program->temp_bytes, &block));
         rt_token_take(&arena->turn.submitting);
+        infiniStatus_t got =
+            rt_arena_provide(arena, request->instance->program->temp_bytes, &block);
+        if (RT_UNLIKELY(got != RT_OK)) {
+            rt_token_give(&arena->turn.submitting);
+            return got;
+        }
     }
     rt_token_take(&request->recording->turn.submitting);
     infiniStatus_t status = submit(request, stream, arena ? &arena->turn : NULL, block);

@@ -130,8 +130,14 @@ static infiniStatus_t choose_executable(submission *job) {
         rt_release(native);
         native = NULL;
     }
+    if (native && native->block && RT_UNLIKELY(rt_arena_block_is_gone(native->block))) {
+        reason = "infinirtMemReleaseIdle has freed its temporaries; prepare it again";
+        rt_release(native);
+        native = NULL;
+    }
     if (native) {
         job->executable = native;
+        RT_TRY(native->block ? rt_arena_wake(native->block) : RT_OK);
         job->temp_base = native->temp_base;
         RT_TRY(set_operands(job));
         if (may_patch || native->parts) {

@@ -10,6 +10,7 @@
 typedef struct rt_pool {
     _Atomic(rt_stream_cache *) caches;
     _Atomic size_t release_threshold;
+    pthread_mutex_t commit_lock; /* for reserved memory; it is never held with `lock` */
 
     _Alignas(64) pthread_mutex_t lock;
     rt_heap heap;
@@ -65,10 +66,19 @@ void rt_pool_gather(rt_pool *pool);
 void rt_pool_unlock(rt_pool *pool);
 /* Finds out which frees have finished, with calls that disturb no capture. */
 void rt_pool_probe(rt_pool *pool, bool wait);
+/* Freed bytes that it keeps, idle or not. */
+size_t rt_pool_cached_bytes(rt_pool *pool);
+/* infinirtMemPoolTrim. */
+void rt_pool_trim(rt_pool *pool, size_t keep_bytes);
 /* rt_pool_make_room in steps: it waits for pending frees or, if `drain`, for the whole device. */
 void rt_pool_reclaim(rt_pool *pool, bool drain);
 /* Adds the pool's figures to the message of a failed allocation. */
 infiniStatus_t rt_pool_fail_no_room(rt_device *device, size_t size);
+
+/* host_limit.c: the two halves of rt_pool_give_way. The pool is not locked. */
+
+bool rt_pool_is_in_the_way(rt_device *device, size_t size);
+void rt_pool_step_aside(size_t size);
 
 /* pool_grow.c */
 

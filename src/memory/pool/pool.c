@@ -8,12 +8,16 @@
 #include "trace/trace.h"
 
 #define NEW_POOL(owner)                                                                            \
-    { .release_threshold = SIZE_MAX, .lock = PTHREAD_MUTEX_INITIALIZER, .heap.device = (owner) }
+    {                                                                                              \
+        .release_threshold = SIZE_MAX, .lock = PTHREAD_MUTEX_INITIALIZER,                          \
+        .commit_lock = PTHREAD_MUTEX_INITIALIZER, .heap.device = (owner)                           \
+    }
 
 rt_pool rt_cpu_pool = NEW_POOL(&rt_cpu);
 static bool has_forked;
 
 static void lock_for_fork(void) {
+    pthread_mutex_lock(&rt_cpu_pool.commit_lock);
     pthread_mutex_lock(&rt_cpu_pool.lock);
     for (rt_stream_cache *cache = rt_cpu_pool.caches; cache; cache = cache->next) {
         rt_spin_lock(&cache->locked);
@@ -27,6 +31,7 @@ static void unlock_after_fork(void) {
         rt_spin_unlock(&cache->locked);
     }
     pthread_mutex_unlock(&rt_cpu_pool.lock);
+    pthread_mutex_unlock(&rt_cpu_pool.commit_lock);
 }
 
 static void restart_in_child(void) {
@@ -99,6 +104,14 @@ void rt_pool_count_caches(rt_pool *pool) {
     }
 }
 
+size_t rt_pool_cached_bytes(rt_pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    rt_pool_count_caches(pool);
+    size_t cached = cached_bytes(pool);
+    pthread_mutex_unlock(&pool->lock);
+    return cached;
+}
+
 void rt_pool_gather(rt_pool *pool) {
     for (rt_stream_cache *cache = pool->caches; cache; cache = cache->next) {
         rt_cache_flush(pool, cache);
@@ -134,7 +147,7 @@ static void trim(rt_pool *pool, size_t keep_bytes) {
     rt_guard_leave(device);
 }
 
-static void trim_with_host_memory(rt_pool *pool, size_t keep_bytes) {
+void rt_pool_trim(rt_pool *pool, size_t keep_bytes) {
     rt_deferred_sweep(pool->heap.device, RT_VENDOR_FREE);
     rt_pool_probe(pool, false);
     trim(pool, keep_bytes);
@@ -152,13 +165,20 @@ void rt_pool_reclaim(rt_pool *pool, bool drain) {
         rt_device_drain(pool->heap.device, false, &waited);
     }
     rt_pool_probe(pool, true);
-    trim_with_host_memory(pool, 0);
+    rt_pool_trim(pool, 0);
 }
 
 void rt_pool_make_room(rt_device *device) {
     rt_pool *pool = NULL;
     if (rt_pool_of(device, &pool) == RT_OK) {
         rt_pool_reclaim(pool, true);
+    }
+}
+
+void rt_pool_release_idle(rt_device *device) {
+    rt_pool *pool = rt_pool_if_any(device);
+    if (pool) {
+        rt_pool_trim(pool, 0);
     }
 }
 
@@ -236,7 +256,7 @@ static infiniStatus_t get_stats(infinirtMemPoolStats_t *stats) {
 static infiniStatus_t trim_current(size_t keep_bytes) {
     rt_pool *pool = NULL;
     RT_TRY(rt_pool_of(rt_current_device(), &pool));
-    trim_with_host_memory(pool, keep_bytes);
+    rt_pool_trim(pool, keep_bytes);
     return RT_OK;
 }
 
