@@ -1,1 +1,1 @@
-target_sources(infinirt-bench PRIVATE bridge_scale.c)
+target_sources(infinirt-bench PRIVATE bridge_scale.c cpu/change.c)

@@ -83,6 +83,18 @@ static size_t churn_temps(size_t count, size_t width, bool heavy_tailed) {
 
 static void temporaries(size_t count) { churn_temps(count, 3, false); }
 
+/* Nothing orders one layer's zeroing after the layer before, so the planner has to. */
+static void zeroed_scratch(size_t count) {
+    enum { SCRATCH = 1 << 20 };
+    for (size_t i = 0; i < count / 2; i++) {
+        void *scratch = NULL;
+        BENCH_OK(infinirtMallocTemp(&scratch, SCRATCH, NULL));
+        launch(INFINIRT_OP_CONCURRENT, NULL, 0, scratch, SCRATCH);
+        launch(INFINIRT_OP_CONCURRENT, scratch, SCRATCH, memory, CELL);
+        BENCH_OK(infinirtFreeAsync(scratch, NULL));
+    }
+}
+
 typedef struct {
     const char *name;
     void (*launch)(size_t count);
@@ -139,7 +151,8 @@ BENCH_GROUP(record) {
                       {"fork-join layers", layers, 0},
                       {"random overlaps", random_overlaps, 0},
                       {"wide reads", wide_reads, 0},
-                      {"a temporary each", temporaries, 0}};
+                      {"a temporary each", temporaries, 0},
+                      {"zeroed scratch", zeroed_scratch, 0}};
     for (shape *program = shapes; program < shapes + sizeof shapes / sizeof *shapes; program++) {
         for (size_t count = LARGEST / 1000; count <= LARGEST; count *= 1000) {
             program->count = count;
