@@ -3,12 +3,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-_Atomic uint64_t rt_free_epoch;
+_Atomic uint64_t rt_free_epoch, rt_registry_version;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static rt_tree records;
-/* Odd while `records` changes. Readers check it and take no lock. */
-static _Atomic uint64_t version;
 static rt_allocation *spares;
 
 /* The record last found for an address, by its hash. */
@@ -19,7 +17,8 @@ void rt_registry_lock(void) { pthread_mutex_lock(&lock); }
 void rt_registry_unlock(void) { pthread_mutex_unlock(&lock); }
 
 static void step_version(void) {
-    atomic_store_explicit(&version, atomic_load_explicit(&version, memory_order_relaxed) + 1,
+    atomic_store_explicit(&rt_registry_version,
+                          atomic_load_explicit(&rt_registry_version, memory_order_relaxed) + 1,
                           memory_order_release);
 }
 
@@ -45,10 +44,10 @@ static inline rt_allocation *covering(uintptr_t address) {
 }
 
 rt_allocation *rt_allocation_at(const void *ptr) {
-    uint64_t before = atomic_load_explicit(&version, memory_order_acquire);
+    uint64_t before = atomic_load_explicit(&rt_registry_version, memory_order_acquire);
     rt_allocation *record = covering((uintptr_t)ptr);
     if (RT_UNLIKELY((before & 1) ||
-                    atomic_load_explicit(&version, memory_order_acquire) != before)) {
+                    atomic_load_explicit(&rt_registry_version, memory_order_acquire) != before)) {
         rt_registry_lock();
         record = covering((uintptr_t)ptr);
         rt_registry_unlock();

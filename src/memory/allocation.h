@@ -50,6 +50,8 @@ bool rt_allocation_is_registered(const rt_allocation_view *view);
 /* Rises after a watched allocation stops being live, and after each decommit, so one load shows
  * that neither has happened. */
 extern _Atomic uint64_t rt_free_epoch RT_HIDDEN;
+/* Rises whenever a range is added or removed, and is odd meanwhile. Readers take no lock. */
+extern _Atomic uint64_t rt_registry_version RT_HIDDEN;
 
 /* Placeholders are addresses that no processor can map, so they need no record. Arm ignores the top
  * byte of an address, which is why the tag goes on below it. */

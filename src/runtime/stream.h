@@ -49,6 +49,7 @@ typedef struct rt_stream {
     atomic_uint life;                  /* rises when it is destroyed */
     struct rt_arena *arenas;           /* the bridge's, under `sink_lock` */
     _Atomic(char *) host_func_failure; /* see work/host_func.h */
+    _Atomic(struct rt_memo *) memo;    /* the bridge's */
     rt_timeline timeline;
     struct rt_stream *next_made, *next_in_bucket, *next_retired;
 } rt_stream;

@@ -6,6 +6,7 @@ infinirt_test(graph_planning SOURCES planning.c LIBRARIES graph_fixture
               ENVIRONMENT INFINI_RT_THREADS=4)
 infinirt_test(graph_random SOURCES random_programs.c LIBRARIES graph_fixture
               ENVIRONMENT INFINI_RT_THREADS=4)
+infinirt_test(graph_record_again SOURCES record_again.c)
 infinirt_test(graph_flow SOURCES flow.c ENVIRONMENT INFINI_RT_THREADS=3)
 infinirt_test(graph_check SOURCES check_mode.c LIBRARIES graph_fixture
               ENVIRONMENT INFINI_RT_CHECK=1)

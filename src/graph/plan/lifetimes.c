@@ -78,3 +78,24 @@ size_t rt_lifetimes_peak(const rt_lifetimes *lifetimes, size_t extra) {
     }
     return peak;
 }
+
+/* Items that may all have begun before some operation, and that are all used in its lane at or
+ * after it, conflict with each other. */
+size_t rt_lifetimes_least_unordered(const rt_lifetimes *lifetimes, size_t op_count) {
+    size_t *change = RT_NEW_ITEMS(size_t, op_count);
+    size_t most = 0;
+    for (unsigned lane = 0; change && lane < lifetimes->lanes; lane++) {
+        for (size_t item = 0, at = lane; item < lifetimes->count; item++, at += lifetimes->lanes) {
+            if (lifetimes->last[at]) {
+                change[lifetimes->after[at]] += lifetimes->items[item].size;
+                change[lifetimes->last[at]] -= lifetimes->items[item].size;
+            }
+        }
+        for (size_t op = 0, open = 0; op <= op_count; change[op++] = 0) {
+            open += change[op];
+            most = RT_MAX(most, open);
+        }
+    }
+    free(change);
+    return most;
+}

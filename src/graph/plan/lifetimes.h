@@ -56,4 +56,7 @@ static inline bool rt_lifetime_precedes(const rt_lifetimes *lifetimes, size_t fi
  * operations. No placement needs less than with 0. */
 size_t rt_lifetimes_peak(const rt_lifetimes *lifetimes, size_t extra);
 
+/* Fewer bytes than this cannot do without more order; 0 if memory ran out. */
+size_t rt_lifetimes_least_unordered(const rt_lifetimes *lifetimes, size_t op_count);
+
 #endif

@@ -271,7 +271,9 @@ static rt_placed place_used(rt_program *program, rt_lifetimes *lifetimes, bool i
     enum { LEAST_ALLOWANCE = 1 << 20 };
     size_t peak = rt_lifetimes_peak(lifetimes, 0);
     size_t limit = program->temp_limit ? program->temp_limit : peak + RT_MAX(peak, LEAST_ALLOWANCE);
-    size_t bytes = lay_out(program, lifetimes, peak + peak / 11, is_new_plan);
+    size_t bytes =
+        lifetimes->lanes > 1 ? rt_lifetimes_least_unordered(lifetimes, program->ops.count) : 0;
+    bytes = bytes > limit ? bytes : lay_out(program, lifetimes, peak + peak / 11, is_new_plan);
     bool needs_order = bytes > limit;
     if (needs_order && is_new_plan) {
         bytes = lay_out_within(program, lifetimes, peak, limit);

@@ -116,7 +116,10 @@ static unsigned compare(const rt_program *program, const rt_program *earlier) {
     }
     unsigned changes = SAME;
     const size_t *room = NULL;
-    for (size_t i = 0; i < program->uses.count; i++) {
+    const size_t use_count = program->uses.count;
+    const bool same_uses = !use_count || memcmp(program->uses.items, earlier->uses.items,
+                                                use_count * sizeof(rt_use)) == 0;
+    for (size_t i = 0; !same_uses && i < use_count; i++) {
         const rt_use *use = &program->uses.items[i], *was = &earlier->uses.items[i];
         if (!is_same_place(program, use, earlier, was)) {
             return DIFFERENT;

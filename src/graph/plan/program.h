@@ -26,6 +26,7 @@ typedef struct {
     uint32_t owner;
     uint8_t access, kind;
     bool has_gaps; /* between the rows of a 2D copy */
+    bool unused;   /* no padding, so that lists of uses can be compared as bytes */
 } rt_use;
 
 typedef struct {

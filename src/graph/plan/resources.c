@@ -2,9 +2,9 @@
 
 #include "work/operation.h"
 
-struct rt_text_block {
-    rt_text_block *next;
-    size_t used, size;
+struct rt_storage_block {
+    rt_storage_block *next;
+    size_t size;
     _Alignas(16) char bytes[];
 };
 
@@ -21,7 +21,7 @@ void rt_resources_let_go(rt_resources *resources) {
 static void destroy(rt_object *object) {
     rt_resources *resources = (rt_resources *)object;
     rt_resources_let_go(resources);
-    for (rt_text_block *next = NULL; resources->storage; resources->storage = next) {
+    for (rt_storage_block *next = NULL; resources->storage; resources->storage = next) {
         next = resources->storage->next;
         free(resources->storage);
     }
@@ -50,33 +50,25 @@ void rt_resources_release_after(rt_resources *resources, rt_stream *stream) {
     rt_defer_after_stream(stream, &resources->deferred);
 }
 
-static char *allocate(rt_resources *resources, size_t size) {
-    size = rt_align_up(size, 16);
-    rt_text_block *block = resources->storage;
-    if (!block || block->size - block->used < size) {
-        size_t capacity = RT_MAX(size, block ? RT_MIN(2 * block->size, 1 << 20) : 1024);
-        if (!(block = malloc(sizeof *block + capacity))) {
-            return NULL;
-        }
-        *block = (rt_text_block){.next = resources->storage, .size = capacity};
-        resources->storage = block;
+char *rt_resources_add_block(rt_resources *resources, size_t size) {
+    rt_storage_block *block = resources->storage;
+    size_t capacity = RT_MAX(size, block ? RT_MIN(4 * block->size, 1 << 20) : 960);
+    if (!(block = malloc(sizeof *block + capacity))) {
+        return NULL;
     }
-    block->used += size;
-    return block->bytes + block->used - size;
-}
-
-void *rt_resources_store(rt_resources *resources, const void *bytes, size_t size) {
-    char *copy = allocate(resources, size);
-    return copy && size ? memcpy(copy, bytes, size) : copy;
+    *block = (rt_storage_block){.next = resources->storage, .size = capacity};
+    resources->storage = block;
+    resources->unused = block->bytes + size;
+    resources->room = capacity - size;
+    return block->bytes;
 }
 
 static size_t hash(const void *pointer) { return rt_hash((uintptr_t)pointer, 32); }
 
-const char *rt_resources_name(rt_resources *resources, const char *name) {
-    const char **recent = &resources->recent_names[hash(name) % RT_COUNT(resources->recent_names)];
+const char *rt_resources_add_name(rt_resources *resources, const char *name, const char **recent) {
     if (!*recent || strncmp(*recent, name, RT_MAX_NAME_LENGTH) != 0) {
         size_t length = strnlen(name, RT_MAX_NAME_LENGTH);
-        char *copy = allocate(resources, length + 1);
+        char *copy = rt_resources_allocate(resources, length + 1);
         if (!copy) {
             return NULL;
         }
@@ -126,6 +118,28 @@ infiniStatus_t rt_resources_watch(rt_resources *resources, const rt_allocation_v
     }
     *watch = *entry;
     return RT_OK;
+}
+
+bool rt_resources_copy_watches(rt_resources *resources, const rt_resources *from) {
+    const size_t count = from->watches.count;
+    if (!count) {
+        return true;
+    }
+    uint32_t *table = malloc(from->watch_table_size * sizeof *table);
+    if (!table || !RT_RESERVE(resources->watches, count - resources->watches.count)) {
+        free(table);
+        return false;
+    }
+    free(resources->watch_table);
+    resources->watch_table =
+        memcpy(table, from->watch_table, from->watch_table_size * sizeof *table);
+    resources->watch_table_size = from->watch_table_size;
+    resources->watches.count = count;
+    for (size_t i = 0; i < count; i++) {
+        resources->watches.items[i] =
+            (rt_watch){from->watches.items[i].allocation, from->watches.items[i].serial, NULL};
+    }
+    return true;
 }
 
 const rt_watch *rt_resources_first_stale(const rt_resources *resources) {

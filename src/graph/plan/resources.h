@@ -18,7 +18,9 @@ typedef struct {
     const char *user;
 } rt_reserved_use;
 
-typedef struct rt_text_block rt_text_block;
+enum { RT_RECENT_NAME_BITS = 5 };
+
+typedef struct rt_storage_block rt_storage_block;
 
 typedef struct {
     rt_object object;
@@ -31,8 +33,10 @@ typedef struct {
     size_t held_bytes;
     RT_ARRAY(rt_object *) kept; /* references that end with it */
     rt_deferred deferred;       /* for whoever has to put off releasing it */
-    rt_text_block *storage;
-    const char *recent_names[32];
+    rt_storage_block *storage;
+    char *unused; /* the last `room` bytes of the newest block */
+    size_t room;
+    const char *recent_names[1 << RT_RECENT_NAME_BITS];
 } rt_resources;
 
 /* NULL if memory ran out. The last rt_release makes what is held due. */
@@ -43,15 +47,47 @@ void rt_resources_release_after(rt_resources *resources, rt_stream *stream);
 /* Makes what is held due now, while the stored bytes stay. */
 void rt_resources_let_go(rt_resources *resources);
 
+RT_COLD char *rt_resources_add_block(rt_resources *resources, size_t size);
+
 /* Memory, aligned to 16, that lasts as long as the resources; NULL if it ran out. */
-void *rt_resources_store(rt_resources *resources, const void *bytes, size_t size);
-/* A copy of a name, shared with its recent equals. */
-const char *rt_resources_name(rt_resources *resources, const char *name);
+static inline char *rt_resources_allocate(rt_resources *resources, size_t size) {
+    size = rt_align_up(size, 16);
+    if (RT_UNLIKELY(size >= resources->room)) {
+        return rt_resources_add_block(resources, size);
+    }
+    resources->room -= size;
+    resources->unused += size;
+    return resources->unused - size;
+}
+
+static inline void *rt_resources_store(rt_resources *resources, const void *bytes, size_t size) {
+    char *copy = rt_resources_allocate(resources, size);
+    return copy && size ? memcpy(copy, bytes, size) : copy;
+}
+
+const char *rt_resources_add_name(rt_resources *resources, const char *name, const char **recent);
+
+/* A copy of a name, shared with its recent equals. Names are short, and a call of strcmp would be a
+ * fifth of the cost of recording an operation. */
+static inline const char *rt_resources_name(rt_resources *resources, const char *name) {
+    const char **recent = &resources->recent_names[rt_hash((uintptr_t)name, RT_RECENT_NAME_BITS)];
+    const char *copy = *recent;
+    for (size_t i = 0; copy && copy[i] == name[i]; i++) {
+        if (!name[i]) {
+            return copy;
+        }
+    }
+    return rt_resources_add_name(resources, name, recent);
+}
 
 /* Notes that `user` refers to a live allocation. `view` is from rt_allocation_watch, and `user`
  * from rt_resources_name. `*watch` is its index plus one. */
 infiniStatus_t rt_resources_watch(rt_resources *resources, const rt_allocation_view *view,
                                   const char *user, uint32_t *watch);
+
+/* Replaces its watches with as many or more, but for their `first_user`. False, with no change, if
+ * memory ran out. */
+bool rt_resources_copy_watches(rt_resources *resources, const rt_resources *from);
 
 static inline bool rt_watch_is_stale(const rt_watch *watch) {
     return watch->allocation && !rt_allocation_is_live(watch->allocation, watch->serial);

@@ -22,6 +22,9 @@ static void forget_writes(rt_builder *builder) {
 }
 
 rt_program *rt_builder_end(rt_builder *builder) {
+    if (builder->memo) {
+        rt_memo_return(builder->memo, builder->program);
+    }
     forget_writes(builder);
     free(builder->placeholders.items);
     return builder->program;
@@ -295,66 +298,119 @@ static infiniStatus_t use_value(rt_builder *builder, rt_use *use) {
     return RT_OK;
 }
 
-static inline infiniStatus_t add_use(rt_builder *builder, const rt_work *work, const char *name,
-                                     size_t index, bool borrowed) {
+/* Finds out what the use is, and watches its memory. */
+static infiniStatus_t look_up(rt_builder *builder, const rt_work *work, const char *name,
+                              size_t index, rt_use *use, bool borrowed) {
     rt_program *program = builder->program;
     const infinirtBuffer_t *buffer = &work->buffers[index];
-    rt_use *use = &RT_APPEND(program->uses);
-    *use = (rt_use){(uintptr_t)buffer->ptr,  buffer->size,  0,
-                    (uint8_t)buffer->access, RT_USE_MEMORY, false};
-    if (work->sides) {
-        const rt_side *side = &work->sides[index];
-        use->has_gaps = side->width < side->pitch && side->width < use->size;
-        RT_APPEND(program->copy_uses) = (rt_copy_use){(uint32_t)program->uses.count - 1, *side};
-    }
-    if (RT_UNLIKELY(buffer->access == INFINIRT_ACCESS_EXCLUSIVE)) {
+    if (buffer->access == INFINIRT_ACCESS_EXCLUSIVE) {
         use->kind = RT_USE_NAME;
         return RT_OK;
     }
-    const rt_temp *temp = rt_is_placeholder(use->address) && buffer->access != INFINIRT_ACCESS_VALUE
-                              ? find_temp(builder, use->address)
-                              : NULL;
+    const bool is_value = buffer->access == INFINIRT_ACCESS_VALUE;
+    const rt_temp *temp =
+        rt_is_placeholder(use->address) && !is_value ? find_temp(builder, use->address) : NULL;
     if (temp) {
         return use_temp(builder, name, index, temp, use);
     }
     /* What the lending program has freed into its own keeping stays valid. */
     if (!borrowed || rt_allocation_find(buffer->ptr).kind != RT_ALLOCATION_FREED) {
+        const uint32_t version = (uint32_t)rt_registry_version;
         RT_TRY(watch_buffer(program->resources, name, index, buffer, &use->owner));
+        if (builder->memo && buffer->size) {
+            rt_memo_note(builder->memo, (size_t)(use - program->uses.items),
+                         (rt_memo_entry){use->address, use->owner, version});
+        }
     }
-    return buffer->access == INFINIRT_ACCESS_VALUE ? use_value(builder, use) : RT_OK;
+    return is_value ? use_value(builder, use) : RT_OK;
+}
+
+static void note_side(rt_program *program, rt_use *use, const rt_side *side) {
+    use->has_gaps = side->width < side->pitch && side->width < use->size;
+    RT_APPEND(program->copy_uses) = (rt_copy_use){(uint32_t)(use - program->uses.items), *side};
+}
+
+/* The uses are counted only once all have been accepted. */
+RT_ALWAYS_INLINE infiniStatus_t add_uses(rt_builder *builder, const rt_work *work, const char *name,
+                                         bool borrowed) {
+    rt_program *program = builder->program;
+    const size_t first = program->uses.count, count = work->buffer_count;
+    const rt_memo *memo = builder->memo;
+    rt_use *use = program->uses.items + first;
+    for (size_t i = 0; i < count; i++, use++) {
+        const infinirtBuffer_t buffer = work->buffers[i];
+        uint32_t watch = 0;
+        const bool is_known = memo && buffer.size && rt_is_memory_access(buffer.access) &&
+                              rt_memo_recall(memo, first + i, (uintptr_t)buffer.ptr, &watch);
+        *use = (rt_use){.address = (uintptr_t)buffer.ptr,
+                        .size = buffer.size,
+                        .owner = watch,
+                        .access = (uint8_t)buffer.access};
+        if (RT_UNLIKELY(work->sides)) {
+            note_side(program, use, &work->sides[i]);
+        }
+        RT_TRY(is_known ? RT_OK : look_up(builder, work, name, i, use, borrowed));
+    }
+    return RT_OK;
+}
+
+RT_COLD static infiniStatus_t make_room(rt_builder *builder, const rt_work *work) {
+    rt_program *program = builder->program;
+    RT_REQUIRE(program->ops.count < MAX_OPS, INFINI_STATUS_OUT_OF_MEMORY,
+               "a recording holds at most %d operations", MAX_OPS);
+    if (!builder->has_begun) {
+        builder->has_begun = true;
+        builder->memo = rt_memo_take(program);
+    }
+    bool has_room = RT_RESERVE(program->ops, 1) &&
+                    RT_RESERVE(program->uses, work->buffer_count + 1) &&
+                    (!work->sides || RT_RESERVE(program->copy_uses, work->buffer_count));
+    program->ops.capacity = RT_MIN(program->ops.capacity, MAX_OPS);
+    return has_room ? RT_OK : rt_fail_no_memory();
+}
+
+/* Takes back what the uses of an operation that is not recorded after all have left. */
+RT_COLD static void drop_unfinished(rt_program *program) {
+    while (program->copy_uses.count &&
+           program->copy_uses.items[program->copy_uses.count - 1].use >= program->uses.count) {
+        program->copy_uses.count--;
+    }
+    while (program->value_users.count &&
+           program->value_users.items[program->value_users.count - 1].op >= program->ops.count) {
+        program->value_users.count--;
+    }
 }
 
 RT_ALWAYS_INLINE infiniStatus_t add(rt_builder *builder, const rt_work *work, bool borrowed) {
     rt_program *program = builder->program;
     rt_resources *resources = program->resources;
-    RT_REQUIRE(program->ops.count < MAX_OPS, INFINI_STATUS_OUT_OF_MEMORY,
-               "a recording holds at most %d operations", MAX_OPS);
-    const rt_op op = {.run = work->op->run,
-                      .release = work->op->release,
-                      .name =
-                          borrowed ? work->op->name : rt_resources_name(resources, work->op->name),
-                      .args = borrowed ? (void *)work->args
-                                       : rt_resources_store(resources, work->args,
-                                                            work->is_trial ? 0 : work->args_size),
-                      .first_use = (uint32_t)program->uses.count,
-                      .use_count = (uint32_t)work->buffer_count,
-                      .flags = work->op->flags};
-    if (!op.name || !op.args || !RT_RESERVE(program->ops, 1) ||
-        !RT_RESERVE(program->uses, work->buffer_count) ||
-        (work->sides && !RT_RESERVE(program->copy_uses, work->buffer_count))) {
-        return rt_fail_no_memory();
+    if (RT_UNLIKELY(program->ops.count == program->ops.capacity ||
+                    program->uses.count + work->buffer_count > program->uses.capacity ||
+                    (work->sides && program->copy_uses.count + work->buffer_count >
+                                        program->copy_uses.capacity))) {
+        RT_TRY(make_room(builder, work));
     }
-    const rt_builder_mark mark = rt_builder_mark_now(builder);
-    infiniStatus_t status = RT_OK;
-    for (size_t i = 0; i < work->buffer_count && status == RT_OK; i++) {
-        status = add_use(builder, work, op.name, i, borrowed);
-    }
+    const char *name = borrowed ? work->op->name : rt_resources_name(resources, work->op->name);
+    void *args =
+        borrowed ? (void *)work->args
+                 : rt_resources_store(resources, work->args, work->is_trial ? 0 : work->args_size);
+    const size_t value_count = program->values.count;
+    infiniStatus_t status =
+        name && args ? add_uses(builder, work, name, borrowed) : rt_fail_no_memory();
     if (RT_UNLIKELY(status != RT_OK || work->is_trial)) {
-        rt_builder_roll_back(builder, mark);
+        program->values.count = value_count;
+        drop_unfinished(program);
         return status;
     }
-    RT_APPEND(program->ops) = op;
-    program->has_releases |= op.release != NULL;
+    RT_APPEND(program->ops) = (rt_op){work->op->run,
+                                      work->op->release,
+                                      name,
+                                      args,
+                                      (uint32_t)program->uses.count,
+                                      (uint32_t)work->buffer_count,
+                                      work->op->flags};
+    program->uses.count += work->buffer_count;
+    program->has_releases |= work->op->release != NULL;
     return RT_OK;
 }
 

@@ -3,8 +3,8 @@
 #ifndef RT_BUILDER_H
 #define RT_BUILDER_H
 
-#include "graph/plan/program.h"
 #include "graph/plan/ranges.h"
+#include "graph/record/memo.h"
 
 /* Placeholders that are handed out in rising order, to consecutive temporaries. */
 typedef struct {
@@ -15,6 +15,8 @@ typedef struct {
 
 typedef struct rt_builder {
     rt_program *program;
+    rt_memo *memo; /* taken at the first operation, if there is one to be had */
+    bool has_begun;
     RT_ARRAY(rt_placeholder_range) placeholders;
     /* What the first `tracked_ops` operations write. It is brought up to date only when asked. */
     rt_ranges written;
