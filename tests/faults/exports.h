@@ -18,13 +18,16 @@ static inline void assert_covers_exports(const char *const *calls, size_t call_c
     static const char without_status[] =
         " infinirtGetLastErrorMessage infinirtSetLastErrorMessage infinirtGetStatusName"
         " infinirtGetVersion infinirtGetVariable infinirtGetCalls ";
+    /* These work on no device that is swept; tests/plugins/task_groups.c has them. */
+    static const char ascend_only[] = "infinirtGraphTask";
     FILE *file = fopen(EXPORTS_PATH, "r");
     assert_non_null(file);
     size_t exported = 0, missing = 0;
     for (char name[128]; fscanf(file, "%127s%*[^\n]", name) == 1;) {
         char word[132];
         snprintf(word, sizeof word, " %s ", name);
-        if (strncmp(name, "infinirt", 8) != 0 || strstr(without_status, word)) {
+        if (strncmp(name, "infinirt", 8) != 0 || strstr(without_status, word) ||
+            strstr(name, ascend_only)) {
             continue;
         }
         size_t i = 0;

@@ -1,4 +1,5 @@
-/* Ascend's patches, through the plugin's own table and through the core. */
+/* Ascend's patches, through the plugin's own table and through the core, and InfiniCore's calls for
+ * its task groups. */
 #include "scenario.h"
 
 enum { WORDS = 16, BYTES = WORDS * sizeof(uint32_t) };
@@ -229,6 +230,46 @@ TEST(a_recording_is_right_without_patches) {
     assert_int_equal(replay_digits(stream).patched_replays, 0);
 }
 
+TEST(infinicores_calls_update_a_captured_kernel) {
+    infinirtStream_t stream = start_with_core();
+    infinirtGraphTaskGroup_t group = NULL;
+    assert_fails(infinirtGraphTaskGroupBegin(stream), INFINI_STATUS_INVALID_STATE, "capture");
+
+    assert_ok(infinirtStreamBeginCapture(stream, INFINIRT_STREAM_CAPTURE_MODE_RELAXED));
+    assert_ok(infinirtGraphTaskGroupBegin(stream));
+    launch_digit(1, stream);
+    assert_ok(infinirtGraphTaskGroupEnd(stream, &group));
+    launch_digit(2, stream);
+    assert_fails(infinirtGraphTaskUpdateBegin(stream, group), INFINI_STATUS_INVALID_STATE,
+                 "capturing");
+    assert_ok(infinirtStreamEndCapture(stream, &graph));
+    assert_ok(infinirtGraphInstantiate(&exec, graph, NULL, NULL, 0));
+
+    assert_ok(infinirtGraphLuanch(exec, stream));
+    for (uint32_t digit = 3; digit < 5; ++digit) {
+        assert_ok(infinirtGraphTaskUpdateBegin(stream, group));
+        launch_digit(digit, stream);
+        assert_ok(infinirtGraphTaskUpdateEnd(stream));
+        assert_ok(infinirtGraphLuanch(exec, stream));
+    }
+    assert_int_equal(read_total(), 123242);
+    assert_fails(infinirtGraphTaskUpdateEnd(stream), INFINI_STATUS_INVALID_STATE, "107033");
+    assert_fails(infinirtGraphTaskUpdateBegin(NULL, group), INFINI_STATUS_BAD_PARAM,
+                 "default stream");
+    assert_ok(infinirtGraphExecDestroy(exec));
+    assert_ok(infinirtGraphDestroy(graph));
+}
+
+TEST(other_devices_have_no_task_groups) {
+    const infiniStatus_t lacking = INFINI_STATUS_NOT_IMPLEMENTED;
+    infinirtGraphTaskGroup_t group = &group;
+    assert_ok(infinirtSetDevice(front ? type_of_front(front) : INFINI_DEVICE_CPU, 0));
+    assert_fails(infinirtGraphTaskGroupBegin(NULL), lacking, "no task groups");
+    assert_fails(infinirtGraphTaskGroupEnd(NULL, &group), lacking, "no task groups");
+    assert_fails(infinirtGraphTaskUpdateBegin(NULL, group), lacking, "no task groups");
+    assert_fails(infinirtGraphTaskUpdateEnd(NULL), lacking, "no task groups");
+}
+
 int main(int argc, char **argv) {
     const scenario scenarios[] = {
         SCENARIO(queued_launches_keep_what_they_had_on_any_stream, "ascend"),
@@ -244,6 +285,9 @@ int main(int argc, char **argv) {
         SCENARIO(a_recording_is_right_without_patches, "ascend", NAMES("FILL=1")),
         SCENARIO(a_recording_is_right_without_patches, "ascend",
                  NAMES("INFINIRT_SIM_QUIRKS=lost_patches")),
+        SCENARIO(infinicores_calls_update_a_captured_kernel, "ascend"),
+        SCENARIO(other_devices_have_no_task_groups, "amd"),
+        SCENARIO(other_devices_have_no_task_groups, NULL),
         SCENARIO(only_ascend_offers_patches, NULL),
     };
     return run_scenarios(argc, argv, scenarios, COUNT_OF(scenarios));

@@ -37,4 +37,20 @@ INFINIRT_API infiniStatus_t infinirtGraphLuanch(infinirtGraphExec_t exec, infini
 INFINIRT_API infiniStatus_t infinirtGraphDestroy(infinirtGraph_t graph);
 INFINIRT_API infiniStatus_t infinirtGraphExecDestroy(infinirtGraphExec_t exec);
 
+/* InfiniCore's calls for Ascend's task groups; INFINI_STATUS_NOT_IMPLEMENTED on other devices.
+ *
+ * Kernels that are launched on a capturing stream between the first two calls form a group, which
+ * is valid until the graph and its executables have been destroyed. The same number of kernels,
+ * launched on an ordinary stream between the other two, do not run but replace them in all those
+ * executables, in that stream's order. Between either pair, the stream takes nothing but kernels.
+ * The caller keeps alive what the new kernels use, and orders launches on other streams. */
+typedef void *infinirtGraphTaskGroup_t;
+
+INFINIRT_API infiniStatus_t infinirtGraphTaskGroupBegin(infinirtStream_t stream);
+INFINIRT_API infiniStatus_t infinirtGraphTaskGroupEnd(infinirtStream_t stream,
+                                                      infinirtGraphTaskGroup_t *group);
+INFINIRT_API infiniStatus_t infinirtGraphTaskUpdateBegin(infinirtStream_t stream,
+                                                         infinirtGraphTaskGroup_t group);
+INFINIRT_API infiniStatus_t infinirtGraphTaskUpdateEnd(infinirtStream_t stream);
+
 #endif
