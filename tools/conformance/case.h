@@ -64,7 +64,6 @@ static inline infiniStatus_t unless_lacking(uint64_t capability, infiniStatus_t 
 _Noreturn void fail_at(const char *where, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 void expect_ok(const char *where, const char *call, infiniStatus_t status);
-/* An `expected` of success stands for any failure. */
 void expect_failure(const char *where, const char *call, infiniStatus_t status,
                     infiniStatus_t expected, const char *text);
 void expect_equal(const char *where, const char *what, uint64_t actual, uint64_t expected);
@@ -80,7 +79,6 @@ void expect_eventually(const char *where, const char *what, bool (*holds)(void))
 #define EXPECT_EQ(actual, expected)                                                                \
     expect_equal(HERE, #actual, (uint64_t)(actual), (uint64_t)(expected))
 #define OK(call) expect_ok(HERE, #call, call)
-#define REFUSED(call) expect_failure(HERE, #call, call, INFINI_STATUS_SUCCESS, "")
 /* The call returns `status`, and its message contains `text`. */
 #define FAILS(call, status, text) expect_failure(HERE, #call, call, status, text)
 /* The call returns INFINI_STATUS_<name>, with any message. */

@@ -34,10 +34,9 @@ void expect_failure(const char *where, const char *call, infiniStatus_t status,
         fail_at(where, "%s\nsucceeded, but should have failed", call);
     }
     const char *message = infinirtGetLastErrorMessage();
-    if ((expected && status != expected) || !*message || !strstr(message, text)) {
+    if (status != expected || !*message || !strstr(message, text)) {
         fail_at(where, "%s\ngave %s: %s\nexpected %s, with \"%s\" in the message", call,
-                infinirtGetStatusName(status), message,
-                infinirtGetStatusName(expected ? expected : status), text);
+                infinirtGetStatusName(status), message, infinirtGetStatusName(expected), text);
     }
 }
 

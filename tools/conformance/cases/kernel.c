@@ -120,19 +120,23 @@ CASE(kernel, bad_launches_are_refused, NEEDS_KERNELS) {
     infinirtLaunchConfig_t flagged = whole_buffer, huge = whole_buffer;
     flagged.flags = 1U << 30;
     huge.grid[0] = UINT32_MAX;
-    REFUSED(infinirtLaunchKernel(kernel, &flagged, &problem, AXPB_ARGS_BYTES, stream));
-    REFUSED(infinirtLaunchKernel(kernel, &huge, &problem, AXPB_ARGS_BYTES, stream));
-    REFUSED(infinirtLaunchKernel(kernel, NULL, &problem, AXPB_ARGS_BYTES, stream));
-    REFUSED(infinirtLaunchKernel(kernel, &whole_buffer, NULL, AXPB_ARGS_BYTES, stream));
-    REFUSED(
-        infinirtLaunchKernel(kernel, &whole_buffer, &problem, INFINIRT_MAX_ARGS_BYTES + 1, stream));
+    REFUSED_AS(BAD_PARAM,
+               infinirtLaunchKernel(kernel, &flagged, &problem, AXPB_ARGS_BYTES, stream));
+    REFUSED_AS(BAD_PARAM, infinirtLaunchKernel(kernel, &huge, &problem, AXPB_ARGS_BYTES, stream));
+    REFUSED_AS(NULL_POINTER, infinirtLaunchKernel(kernel, NULL, &problem, AXPB_ARGS_BYTES, stream));
+    REFUSED_AS(NULL_POINTER,
+               infinirtLaunchKernel(kernel, &whole_buffer, NULL, AXPB_ARGS_BYTES, stream));
+    REFUSED_AS(BAD_PARAM, infinirtLaunchKernel(kernel, &whole_buffer, &problem,
+                                               INFINIRT_MAX_ARGS_BYTES + 1, stream));
     if (!subject.is_cpu) {
         OK(infinirtSetDevice(INFINI_DEVICE_CPU, 0));
-        REFUSED(infinirtLaunchKernel(kernel, &whole_buffer, &problem, AXPB_ARGS_BYTES, NULL));
+        REFUSED_AS(BAD_PARAM,
+                   infinirtLaunchKernel(kernel, &whole_buffer, &problem, AXPB_ARGS_BYTES, NULL));
     }
     OK(infinirtKernelDestroy(kernel));
-    REFUSED(infinirtLaunchKernel(kernel, &whole_buffer, &problem, AXPB_ARGS_BYTES, stream));
-    REFUSED(infinirtKernelDestroy(kernel));
+    REFUSED_AS(BAD_PARAM,
+               infinirtLaunchKernel(kernel, &whole_buffer, &problem, AXPB_ARGS_BYTES, stream));
+    REFUSED_AS(BAD_PARAM, infinirtKernelDestroy(kernel));
     EXPECT_PATTERN(problem.dst, 2);
 }
 
@@ -206,11 +210,11 @@ CASE(module, code_outlives_its_handles, NEEDS_MODULE) {
     infinirtKernel_t kernel = NULL;
     OK(infinirtModuleLoad(&module, memcpy(copy, image.bytes, image.size), image.size));
     memset(copy, '#', image.size);
-    FAILS(infinirtModuleGetKernel(&kernel, module, "no_such_kernel"), INFINI_STATUS_SUCCESS,
+    FAILS(infinirtModuleGetKernel(&kernel, module, "no_such_kernel"), INFINI_STATUS_BAD_PARAM,
           "no_such_kernel");
     OK(infinirtModuleGetKernel(&kernel, module, "axpb_u32"));
     OK(infinirtModuleUnload(module));
-    REFUSED(infinirtModuleUnload(module));
+    REFUSED_AS(BAD_PARAM, infinirtModuleUnload(module));
 
     axpb_args series = new_series();
     OK(infinirtRecordBegin(subject.stream));
@@ -227,8 +231,11 @@ CASE(module, code_outlives_its_handles, NEEDS_MODULE) {
 CASE(module, bad_image_is_refused, 0) {
     static const char nonsense[256] = "This is no device's code.";
     infinirtModule_t module = NULL;
-    REFUSED(infinirtModuleLoad(&module, nonsense, sizeof nonsense));
-    REFUSED(infinirtModuleLoad(&module, NULL, 0));
+    FAILS(infinirtModuleLoad(&module, nonsense, sizeof nonsense),
+          subject.is_cpu || !has(INFINIRT_CAP_MODULES) ? INFINI_STATUS_NOT_IMPLEMENTED
+                                                       : INFINI_STATUS_BAD_PARAM,
+          "");
+    REFUSED_AS(NULL_POINTER, infinirtModuleLoad(&module, NULL, 0));
     EXPECT_PATTERN(new_buffer(1), 1);
 }
 

@@ -49,8 +49,8 @@ static void route_by_owner(neighbour other) {
     OK(infinirtEventDestroy(event));
     OK(infinirtStreamDestroy(stream));
 
-    REFUSED(infinirtEventRecord(other.event, subject.stream));
-    REFUSED(infinirtReplay(recording, other.stream));
+    REFUSED_AS(BAD_PARAM, infinirtEventRecord(other.event, subject.stream));
+    REFUSED_AS(BAD_PARAM, infinirtReplay(recording, other.stream));
     infiniDevice_t type = INFINI_DEVICE_TYPE_COUNT;
     int id = -1;
     OK(infinirtGetDevice(&type, &id));
