@@ -1,5 +1,5 @@
-/* Recording a step again reuses lookups and planning. None of that may outlive what it was true of.
- */
+/* Recording a step again reuses lookups and planning, but only while they still hold. */
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "support/testing.h"

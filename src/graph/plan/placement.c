@@ -191,7 +191,7 @@ static size_t pack(packing *state, size_t good_enough, bool may_retry) {
         blocks[i].priority =
             logarithm(items[i].size) + logarithm(items[i].last_op - items[i].first_op + 1);
     }
-    size_t retries = may_retry ? RETRY_ALLOWANCE / (count + state->first_conflict[count]) : 0;
+    size_t retries = may_retry ? RETRY_ALLOWANCE / (1 + count + state->first_conflict[count]) : 0;
     /* Branches hold more than the recorded order shows, so there the bound may be out of reach. */
     unsigned patience = state->lifetimes->lanes > 1 ? 2 : FRUITLESS_ROUNDS;
     size_t best = SIZE_MAX;
