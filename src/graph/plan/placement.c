@@ -257,6 +257,8 @@ static size_t lay_out_within(const rt_program *program, rt_lifetimes *lifetimes,
         if (distance != lifetimes->distance) {
             lifetimes->distance = distance;
             size_t bytes = lay_out(program, lifetimes, limit, true);
+            /* Stacking can waste a whole item where many have one size, as experts' do. */
+            bytes = bytes > limit ? rt_place_in_order(lifetimes) : bytes;
             if (bytes <= limit) {
                 return bytes;
             }

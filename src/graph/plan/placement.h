@@ -16,7 +16,8 @@ rt_placed rt_place_temps(rt_program *program, const rt_clocks *clocks, bool is_n
 
 /* Two ways for programs with too many conflicts to list. Each returns the bytes, or 0 if memory ran
  * out. In the first, temporaries of about one size take turns in slots, so sizes don't lend each
- * other memory. The second is an ordinary best-fit allocator, run in the recorded order. */
+ * other memory. The second is an ordinary best-fit allocator, run in the recorded order,
+ * that frees each temporary `distance` operations late. */
 size_t rt_place_in_slots(const rt_program *program, rt_lifetimes *lifetimes);
 size_t rt_place_in_order(rt_lifetimes *lifetimes);
 

@@ -93,7 +93,7 @@ size_t rt_place_in_order(rt_lifetimes *lifetimes) {
     gaps all = {.by_size = {NULL}};
     size_t height = 0;
     for (size_t item = 0, ended = 0; spares && item < lifetimes->count; item++) {
-        for (; items[lifetimes->by_end[ended]].last_op < items[item].first_op; ended++) {
+        for (; rt_lifetime_is_far_behind(lifetimes, lifetimes->by_end[ended], item); ended++) {
             const uint32_t old = lifetimes->by_end[ended];
             vacate(&all, &spares[old], items[old].offset, items[old].size);
         }
