@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.c trace/*.c threads/*.c runtime/*.c memory/*.c
-     work/*.c graph/*.c devices/cpu/*.c)
+     work/*.c graph/*.c api/*.c devices/cpu/*.c)
 
 # Tests of the internals link these objects; everyone else links the shared library.
 add_library(infinirt_objects OBJECT ${sources})

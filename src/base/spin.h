@@ -110,6 +110,8 @@ static inline void rt_token_take(rt_token *token) {
     }
 }
 
+static inline bool rt_token_is_wanted(const rt_token *token) { return *token == 2; }
+
 static inline void rt_token_give(rt_token *token) {
     if (RT_UNLIKELY(atomic_exchange(token, 0) == 2)) {
         rt_futex_wake(token);

@@ -121,7 +121,10 @@ static infiniStatus_t free_waiting(void *ptr, rt_allocation_kind expected) {
     rt_allocation_end(record, state);
     record->deferred = releasing;
     record->deferred.run = origin == RT_FROM_MALLOC_HOST ? rt_pinned_keep : release;
-    return rt_run_after_device(device, record->made_during, &record->deferred);
+    return origin == RT_FROM_MALLOC_HOST
+               ? rt_run_after_streams(device, record->made_during, rt_allocation_extent(record),
+                                      &record->deferred)
+               : rt_run_after_device(device, record->made_during, &record->deferred);
 }
 
 static infiniStatus_t get_attributes(const void *ptr, infinirtPointerAttributes_t *attributes) {

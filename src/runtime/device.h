@@ -24,6 +24,7 @@ typedef struct rt_device {
     atomic_size_t executable_count;                 /* that recordings keep */
     atomic_size_t retired_modules;                  /* that wait to be unloaded */
     _Atomic(char *) host_func_failure;              /* in a graph; see work/host_func.h */
+    atomic_size_t retired_pinned_bytes;             /* that wait to be reused */
     rt_timeline timeline;
     struct {
         atomic_size_t count;

@@ -30,10 +30,31 @@ static rt_stream *stream_of(rt_event *event) {
     return atomic_load_explicit(&event->stream, memory_order_acquire);
 }
 
-infiniStatus_t rt_event_record(rt_event *event, rt_stream *stream) {
+static infiniStatus_t record(rt_event *event, rt_stream *stream) {
     RT_TRY(RT_CALL(event->device, event_record, event->native, stream->native));
     atomic_store_explicit(&event->stream, stream, memory_order_release);
     return RT_OK;
+}
+
+static infiniStatus_t move_to_shadow(rt_event *event, rt_stream *stream) {
+    rt_mode mode = RT_RUNNING;
+    rt_stream *shadow = NULL;
+    RT_TRY(rt_stream_mode(stream, &mode));
+    if (mode >= RT_CAPTURED) {
+        return RT_OK;
+    }
+    RT_TRY(rt_stream_create_once(&stream->shadow, stream->device, INFINIRT_STREAM_NON_BLOCKING,
+                                 &shadow));
+    RT_TRY(rt_event_wait(event, shadow));
+    return record(event, shadow);
+}
+
+infiniStatus_t rt_event_record(rt_event *event, rt_stream *stream) {
+    RT_TRY(record(event, stream));
+    return RT_UNLIKELY(stream->foreign) && event->flags & INFINIRT_EVENT_DISABLE_TIMING &&
+                   stream->device->ops.rules & INFINIRT_RULE_CAPTURE_LOCKS_EVENTS
+               ? move_to_shadow(event, stream)
+               : RT_OK;
 }
 
 infiniStatus_t rt_event_synchronize(rt_event *event) {

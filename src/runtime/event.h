@@ -28,6 +28,9 @@ typedef struct rt_event {
 
 /* End it with rt_release. */
 infiniStatus_t rt_event_create(rt_device *device, uint32_t flags, rt_event **event);
+/* We cannot see another library capture its own stream, and under
+ * INFINIRT_RULE_CAPTURE_LOCKS_EVENTS a later query would break that capture. There an untimed event
+ * ends up on the stream's shadow: a stream of ours that does nothing but follow it. */
 infiniStatus_t rt_event_record(rt_event *event, rt_stream *stream);
 
 /* Orders the stream's later work after the event. Where the device cannot, the call waits. */

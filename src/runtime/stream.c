@@ -252,8 +252,8 @@ void rt_stream_destroy(rt_stream *stream) {
     retire(stream);
 }
 
-infiniStatus_t rt_private_stream(rt_device *device, uint32_t flags, rt_stream **stream) {
-    _Atomic(rt_stream *) *kept = &device->private_streams[flags != 0];
+infiniStatus_t rt_stream_create_once(_Atomic(rt_stream *) *kept, rt_device *device, uint32_t flags,
+                                     rt_stream **stream) {
     if (!(*stream = *kept)) {
         rt_stream *made = NULL;
         RT_TRY(rt_stream_create(device, flags, 0, &made));

@@ -46,10 +46,11 @@ typedef struct rt_stream {
     uint32_t id;                  /* for traces */
     uint32_t flags;
     int priority;
-    atomic_uint life;                  /* rises when it is destroyed */
-    struct rt_arena *arenas;           /* the bridge's, under `sink_lock` */
-    _Atomic(char *) host_func_failure; /* see work/host_func.h */
-    _Atomic(struct rt_memo *) memo;    /* the bridge's */
+    atomic_uint life;                   /* rises when it is destroyed */
+    struct rt_arena *arenas;            /* the bridge's, under `sink_lock` */
+    _Atomic(char *) host_func_failure;  /* see work/host_func.h */
+    _Atomic(struct rt_memo *) memo;     /* the bridge's */
+    _Atomic(struct rt_stream *) shadow; /* see rt_event_record */
     rt_timeline timeline;
     struct rt_stream *next_made, *next_in_bucket, *next_retired;
 } rt_stream;
@@ -162,7 +163,22 @@ static inline void rt_stream_leave(rt_stream *stream) {
         in_stream_;                                                                                \
     })
 
-/* The same for a user's handle, which the expression knows as `stream`. */
+/* rt_stream_sink for a caller that has not entered the stream, and so may find the sink of another
+ * thread's internal capture. That is waited out or refused, as entering would. */
+static inline infiniStatus_t rt_stream_settled_sink(rt_stream *stream, const rt_sink **sink) {
+    return RT_LIKELY(!(*sink = rt_stream_sink(stream)))
+               ? RT_OK
+               : RT_IN_STREAM(stream, (*sink = rt_stream_sink(stream), RT_OK));
+}
+
+/* Refuses `call` unless the stream's work runs. */
+static inline infiniStatus_t rt_stream_require_no_sink(rt_stream *stream, const char *call) {
+    const rt_sink *sink = NULL;
+    RT_TRY(rt_stream_settled_sink(stream, &sink));
+    return sink ? sink->refuse(stream, call) : RT_OK;
+}
+
+/* RT_IN_STREAM for a user's handle, which the expression knows as `stream`. */
 #define RT_WITH_STREAM(handle, expression)                                                         \
     __extension__({                                                                                \
         rt_stream *stream = NULL;                                                                  \
@@ -185,7 +201,14 @@ void rt_stream_destroy(rt_stream *stream);
 infiniStatus_t rt_stream_create_default(rt_device *device);
 /* Vendors number their legacy and per-thread default streams 1 and 2. */
 enum { RT_LEGACY_STREAM = 1, RT_PER_THREAD_STREAM = 2 };
+/* Gives the stream at `*kept`, which the first call makes. */
+infiniStatus_t rt_stream_create_once(_Atomic(rt_stream *) *kept, rt_device *device, uint32_t flags,
+                                     rt_stream **stream);
+
 /* A stream with these flags that no user has, and so none captures. Threads share it. */
-infiniStatus_t rt_private_stream(rt_device *device, uint32_t flags, rt_stream **stream);
+static inline infiniStatus_t rt_private_stream(rt_device *device, uint32_t flags,
+                                               rt_stream **stream) {
+    return rt_stream_create_once(&device->private_streams[flags != 0], device, flags, stream);
+}
 
 #endif

@@ -102,6 +102,7 @@ static infiniStatus_t drain(rt_device *device, bool report, bool *waited) {
     infiniStatus_t status = drain_in_guard(device, report, waited);
     rt_guard_leave(device);
     if (*waited) {
+        RT_POKE(device->retired_pinned_bytes, 0);
         rt_point_learn(point, device, status);
     }
     return status;
@@ -187,4 +188,16 @@ infiniStatus_t rt_run_after_device(rt_device *device, uint64_t activity, rt_defe
     }
     rt_deferred_sweep(device, waited ? RT_VENDOR_FREE : 0);
     return status;
+}
+
+infiniStatus_t rt_run_after_streams(rt_device *device, uint64_t activity, size_t bytes,
+                                    rt_deferred *deferred) {
+    enum { LEAST_COUNTED_BYTES = 256 << 10, MOST_WAITING_BYTES = 256 << 20 };
+    bytes = RT_MAX(bytes, LEAST_COUNTED_BYTES);
+    if (device->ops.drain || !device->ops.capture_begin ||
+        atomic_fetch_add(&device->retired_pinned_bytes, bytes) + bytes > MOST_WAITING_BYTES) {
+        return rt_run_after_device(device, activity, deferred);
+    }
+    rt_defer_until_idle(device, deferred);
+    return RT_ON_DEVICE(device, wait_stream_by_stream(device, false));
 }

@@ -25,6 +25,12 @@ infiniStatus_t rt_device_drain(rt_device *device, bool report, bool *waited);
  * `activity` is 0, or rt_cpu_activity() from when the memory that it frees was allocated. */
 infiniStatus_t rt_run_after_device(rt_device *device, uint64_t activity, rt_deferred *deferred);
 
+/* The same for `bytes` of pinned memory, which a garbage collector may free at any time. Where a
+ * wait for the device would break another library's capture, it waits only for our own streams, and
+ * leaves `deferred` for the next such wait, until too much memory is waiting. */
+infiniStatus_t rt_run_after_streams(rt_device *device, uint64_t activity, size_t bytes,
+                                    rt_deferred *deferred);
+
 /* 0 outside a queued task. Inside, a number that stays the same until that task ends or work is put
  * on another queue. Memory that lived only that long cannot be in use anywhere else. */
 uint64_t rt_cpu_activity(void);

@@ -101,8 +101,9 @@ static bool has_room(const rt_queue *queue, size_t size) {
 
 infiniStatus_t rt_queue_make_room(rt_queue *queue, size_t size) {
     reclaim_chunks(queue);
-    /* A task that would be waiting for itself is let past the bound. */
-    for (bool can_wait = true;
+    /* A task or a replay is let past the bound, since the queue's tasks may be waiting for it. */
+    const rt_frame *frame = rt_thread.frame;
+    for (bool can_wait = !frame || !(frame->queue || frame->in_replay);
          can_wait && queue->chunk_bytes >= MAX_QUEUE_BYTES && queue->oldest != queue->newest;) {
         rt_milestone room = {queue, queue->oldest->free_at};
         rt_spin_unlock(&queue->append_lock);

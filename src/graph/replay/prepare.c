@@ -201,8 +201,7 @@ static infiniStatus_t prepare(rt_recording *recording, rt_request *request, uint
     RT_REQUIRE(stream->device == recording->device, INFINI_STATUS_BAD_PARAM,
                "the graph belongs to %s and the stream to %s", recording->device->name,
                stream->device->name);
-    const rt_sink *sink = rt_stream_sink(stream);
-    RT_TRY(sink ? sink->refuse(stream, "infinirtRecordingPrepare") : RT_OK);
+    RT_TRY(rt_stream_require_no_sink(stream, "infinirtRecordingPrepare"));
     RT_TRY(stream->device->ops.capture_begin ? RT_IN_STREAM(stream, rt_require_recordable(stream))
                                              : RT_OK);
     return request ? prepare_one(recording, request, &job) : prepare_all(recording, &job);

@@ -58,7 +58,9 @@ RT_ALWAYS_INLINE infiniStatus_t select_for(rt_recording *recording, rt_request *
 }
 
 infiniStatus_t rt_replay(rt_recording *recording, rt_request *request, rt_stream *stream) {
-    const bool nests = rt_stream_sink(stream);
+    const rt_sink *sink = NULL;
+    RT_TRY(rt_stream_settled_sink(stream, &sink));
+    const bool nests = sink;
     RT_TRY(select_for(recording, request, stream, nests));
     infiniStatus_t status = RT_UNLIKELY(nests) ? RT_IN_STREAM(stream, rt_nest(request, stream))
                                                : run_selected(request, stream);
@@ -112,8 +114,7 @@ static infiniStatus_t replay_timed(rt_recording *recording, float *ms, size_t op
     rt_request request = {.call = "infinirtReplayTimed", .is_timed = true};
     rt_stream *stream = NULL;
     RT_TRY(rt_stream_find(handle, &stream));
-    const rt_sink *sink = rt_stream_sink(stream);
-    RT_TRY(sink ? sink->refuse(stream, request.call) : RT_OK);
+    RT_TRY(rt_stream_require_no_sink(stream, request.call));
     RT_TRY(select_for(recording, &request, stream, false));
     infiniStatus_t status = run_and_collect(&request, ms, op_count, stream);
     rt_request_end(&request);

@@ -4,7 +4,8 @@
  * replay, which is one made inside another replay or a queued task, cannot: later replays may
  * already be queued behind the work that makes it. It counts as submitted when that work was, waits
  * only for what came before that, and has temporaries of its own. `running` keeps it from
- * overlapping any other replay of its recording. */
+ * overlapping any other replay of its recording, and it gives up its place in the order where
+ * keeping that could hang. */
 #include "graph/replay/recording.h"
 #include "graph/replay/run.h"
 #include "memory/pool/pool.h"
@@ -127,28 +128,66 @@ static infiniStatus_t follow(rt_stream *stream, rt_point point) {
 static infiniStatus_t enqueue(const rt_request *request, rt_stream *stream, rt_frame frame,
                               rt_turn *arena_turn, rt_arena_block *block) {
     const rt_program *program = request->instance->program;
-    RT_TRY(follow(stream, latest_of(&request->recording->turn)));
+    const rt_point before = latest_of(&request->recording->turn);
+    /* Only a replay that waits for nothing can be dated back to the task that submits it. */
+    const bool dates_back = rt_inside_queued_work() && rt_point_is_reached(before) &&
+                            *stream->timeline.now == *stream->timeline.reached;
+    RT_TRY(follow(stream, before));
     RT_TRY(follow(stream, latest_of(arena_turn)));
     void *payload = NULL;
     RT_TRY(
         rt_host.reserve(stream->native, run_queued, sizeof(job) + program->value_bytes, &payload));
-    frame.submitted_at = ++rt_queued_replays;
+    frame.submitted_at = dates_back ? rt_thread.frame->submitted_at : ++rt_queued_replays;
     *(job *)payload = (job){*request, frame, rt_retain(block)};
     rt_retain(request->recording);
     rt_retain(request->instance);
     rt_retain(request->set == request->instance->plain ? NULL : request->set);
     rt_read_values((char *)payload + sizeof(job), program, request->set, request->values);
     const rt_point point = {&stream->timeline, rt_host.commit(stream->native)};
-    list_queued(request->recording,
-                (rt_queued_replay){rt_inside_queued_work() ? rt_thread.frame->submitted_at
-                                                           : frame.submitted_at,
-                                   point});
+    list_queued(request->recording, (rt_queued_replay){frame.submitted_at, point});
     if (arena_turn) {
         rt_spin_lock(&arena_turn->lock);
         set_latest(arena_turn, point);
         rt_spin_unlock(&arena_turn->lock);
     }
     return RT_OK;
+}
+
+static bool is_inside_a_replay(void) {
+    const rt_frame *frame = rt_thread.frame;
+    while (frame && !frame->recording) {
+        frame = frame->outer;
+    }
+    return frame != NULL;
+}
+
+/* Whether a replay that this thread is inside, or a task that it has put aside to run another
+ * queue's, may be what other work is waiting for. */
+static bool may_hold_others_up(void) {
+    for (const rt_frame *frame = rt_thread.frame; frame; frame = frame->outer) {
+        const rt_recording *recording = frame->recording;
+        if ((recording && rt_token_is_wanted(&recording->running)) ||
+            (frame->queue && frame->queue != rt_thread.frame->queue)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Inside a replay it must not run the tasks before the point, which may need that recording. */
+RT_COLD static void wait_for_earlier_replay(rt_recording *recording) {
+    const rt_point point = rt_inside_queued_work()
+                               ? latest_submitted_by(recording, rt_thread.frame->submitted_at)
+                               : latest_of(&recording->turn);
+    if (!is_inside_a_replay()) {
+        rt_point_wait(point);
+        return;
+    }
+    for (unsigned round = 0; !rt_point_is_reached(point) && !may_hold_others_up() &&
+                             point.timeline->stream->native != rt_thread.frame->queue;
+         round++) {
+        rt_back_off(round);
+    }
 }
 
 static inline infiniStatus_t submit(const rt_request *request, rt_stream *stream,
@@ -160,9 +199,7 @@ static inline infiniStatus_t submit(const rt_request *request, rt_stream *stream
         return enqueue(request, stream, frame, arena_turn, block);
     }
     if (RT_UNLIKELY(recording->turn.is_queued)) {
-        rt_point_wait(rt_inside_queued_work()
-                          ? latest_submitted_by(recording, rt_thread.frame->submitted_at)
-                          : latest_of(&recording->turn));
+        wait_for_earlier_replay(recording);
     }
     if (RT_UNLIKELY(arena_turn && arena_turn->is_queued)) {
         rt_point_wait(latest_of(arena_turn));

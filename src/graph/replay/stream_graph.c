@@ -176,8 +176,7 @@ static infiniStatus_t launch(rt_recording *recording, infinirtStream_t handle, c
     if (!recording->captured || stream->device != recording->device) {
         return rt_replay(recording, &(rt_request){.call = call}, stream);
     }
-    const rt_sink *sink = rt_stream_sink(stream);
-    RT_TRY(sink ? sink->refuse(stream, call) : RT_OK);
+    RT_TRY(rt_stream_require_no_sink(stream, call));
     rt_spin_lock(&recording->lock);
     infiniStatus_t status =
         rt_instance_require_live(recording->instance, recording->instance->plain);

@@ -6,7 +6,8 @@
 
 /* An operation on the CPU has the CPU chosen for it, whichever thread runs it. */
 static void *save_device(void) {
-    return rt_thread.frame && rt_thread.frame->runs_in_place ? rt_current_device() : rt_thread.device;
+    return rt_thread.frame && rt_thread.frame->runs_in_place ? rt_current_device()
+                                                             : rt_thread.device;
 }
 
 static void restore_device(void *saved) { rt_thread.device = saved; }
