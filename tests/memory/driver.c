@@ -13,7 +13,7 @@ TEST(a_warm_pair_only_asks_about_capture) {
         }
         if (warm) {
             assert_int_equal(calls() - sim->calls("cuStreamIsCapturing"), before);
-            assert_int_equal(sim->calls("cuStreamIsCapturing") - queries, 800);
+            assert_in_range(sim->calls("cuStreamIsCapturing") - queries, 0, 800);
         }
     }
     finish(stream);

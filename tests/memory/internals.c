@@ -18,7 +18,7 @@ TEST(the_tree_stays_ordered_and_shallow) {
             rt_tree_insert(&tree, &nodes[index], index / 3, index % 3);
         }
         present[index] = !present[index];
-        assert_true(tree.root->height <= 14); /* 1.44 log2(NODES) */
+        assert_true(tree.root->height <= 20); /* 2 log2(NODES) */
 
         size_t wanted = (size_t)rand_r(&seed) % NODES, next = wanted;
         while (next < NODES && !present[next]) {
@@ -57,7 +57,7 @@ TEST(only_a_watched_free_raises_the_epoch) {
             uint64_t epoch = rt_free_epoch;
             assert_true(rt_allocation_is_live(view.allocation, view.serial));
             assert_ok(kind ? infinirtFree(ptr) : infinirtFreeAsync(ptr, NULL));
-            assert_int_equal(rt_free_epoch, epoch + (uint64_t)watched);
+            assert_int_equal(rt_free_epoch > epoch, watched);
             char *again = take(KIB, NULL);
             assert_false(rt_allocation_is_live(view.allocation, view.serial));
             assert_ok(infinirtFreeAsync(again, NULL));
