@@ -194,23 +194,29 @@ static infiniStatus_t run_digit(void *const *buffers, const void *args UNUSED,
                                                                       : INFINI_STATUS_SUCCESS;
 }
 
-/* Five queued replays, on two streams in turn, each with a digit of its own. */
-static infinirtRecordingInfo_t replay_digits(infinirtStream_t stream) {
+static uint32_t next_digit;
+
+static infinirtRecording_t record_digit(infinirtStream_t stream) {
     const infinirtOp_t op = {"digit", run_digit, NULL, INFINIRT_OP_CAPTURABLE};
-    uint32_t digit = 0;
     infinirtBuffer_t buffers[] = {{total, BYTES, INFINIRT_ACCESS_READ | INFINIRT_ACCESS_WRITE},
-                                  {&digit, sizeof digit, INFINIRT_ACCESS_VALUE}};
+                                  {&next_digit, sizeof next_digit, INFINIRT_ACCESS_VALUE}};
     infinirtRecording_t recording;
-    infinirtRecordingInfo_t info = {.struct_size = sizeof info};
-    infinirtStream_t other;
-    assert_ok(infinirtStreamCreate(&other));
     assert_ok(infinirtRecordBegin(stream));
     assert_ok(infinirtLaunchOp(&op, buffers, 2, NULL, 0, stream));
     assert_ok(infinirtRecordEnd(stream, &recording));
+    return recording;
+}
+
+/* Five queued replays, on two streams in turn, each with a digit of its own. */
+static infinirtRecordingInfo_t replay_digits(infinirtStream_t stream) {
+    infinirtRecording_t recording = record_digit(stream);
+    infinirtRecordingInfo_t info = {.struct_size = sizeof info};
+    infinirtStream_t other;
+    assert_ok(infinirtStreamCreate(&other));
     assert_ok(infinirtRecordingPrepare(recording, INFINIRT_PREPARE_PATCH, stream));
     sim_control(front)->hold(true);
-    for (digit = 1; digit <= 5; ++digit) {
-        assert_ok(infinirtReplay(recording, digit % 2 ? stream : other));
+    for (next_digit = 1; next_digit <= 5; ++next_digit) {
+        assert_ok(infinirtReplay(recording, next_digit % 2 ? stream : other));
     }
     assert_int_equal(read_total(), 12345);
     assert_ok(infinirtRecordingGetInfo(recording, &info));
@@ -228,6 +234,18 @@ TEST(a_recording_is_right_without_patches) {
         bind_front("aclrtMemsetAsync", &fill_directly);
     }
     assert_int_equal(replay_digits(stream).patched_replays, 0);
+}
+
+TEST(an_operation_that_a_group_refuses_is_still_native) {
+    infinirtStream_t stream = start_with_core();
+    bind_front("aclrtMemsetAsync", &fill_directly);
+    infinirtRecording_t recording = record_digit(stream);
+    assert_ok(infinirtRecordingPrepare(recording, INFINIRT_PREPARE_PATCH | INFINIRT_PREPARE_STRICT,
+                                       stream));
+    infinirtOpInfo_t info = {.struct_size = sizeof info};
+    assert_ok(infinirtRecordingGetOpInfo(recording, 0, &info));
+    assert_null(info.host_reason);
+    assert_ok(infinirtRecordingDestroy(recording));
 }
 
 TEST(infinicores_calls_update_a_captured_kernel) {
@@ -285,6 +303,7 @@ int main(int argc, char **argv) {
         SCENARIO(a_recording_is_right_without_patches, "ascend", NAMES("FILL=1")),
         SCENARIO(a_recording_is_right_without_patches, "ascend",
                  NAMES("INFINIRT_SIM_QUIRKS=lost_patches")),
+        SCENARIO(an_operation_that_a_group_refuses_is_still_native, "ascend"),
         SCENARIO(infinicores_calls_update_a_captured_kernel, "ascend"),
         SCENARIO(other_devices_have_no_task_groups, "amd"),
         SCENARIO(other_devices_have_no_task_groups, NULL),

@@ -17,6 +17,7 @@ typedef struct {
 typedef struct {
     void *part;              /* the plugin's; NULL if it cannot be patched */
     rt_resources *resources; /* what its latest patch holds */
+    bool has_failed;         /* as a part, so it is captured without one */
 } rt_patchable;
 
 /* Whoever holds the recording's turn may change what follows `resources`. */

@@ -102,6 +102,7 @@ static infiniStatus_t call_in_part(const rt_lowering *lowering, rt_stream *strea
     rt_device *device = stream->device;
     void *part = NULL;
     rt_patchable *parts = lowering->native->parts;
+    parts = parts && !parts[op].has_failed ? parts : NULL;
     RT_TRY(parts ? RT_CALL(device, part_begin, stream->native, &part) : RT_OK);
     infiniStatus_t status =
         rt_internal_capture_end_op(lowering->capture, rt_run_op(&lowering->run, op));

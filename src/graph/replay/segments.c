@@ -74,12 +74,26 @@ static infiniStatus_t add_native_segment(preparation *job, uint32_t first, uint3
     return status;
 }
 
+/* Some vendors take less into a part than into a graph, so the first failure only costs the part.
+ */
+static bool may_try_without_part(preparation *job, uint32_t op) {
+    rt_patchable *parts = job->native->parts;
+    const bool is_first = parts && !parts[op].has_failed;
+    if (is_first) {
+        parts[op].has_failed = true;
+    }
+    return is_first;
+}
+
 /* When only the finished graph shows that something is wrong, each operation is captured alone. */
 static infiniStatus_t demote_by_trial(preparation *job, uint32_t first, uint32_t end) {
     for (uint32_t op = first; op < end; op++) {
         void *graph = NULL;
         long blame = 0;
-        infiniStatus_t status = rt_lower(&job->lowering, op, op + 1, &graph, &blame);
+        infiniStatus_t status = RT_OK;
+        do {
+            status = rt_lower(&job->lowering, op, op + 1, &graph, &blame);
+        } while (status != RT_OK && may_try_without_part(job, op));
         if (status == RT_OK) {
             rt_lowering_drop(&job->lowering, op, op + 1, graph);
         } else {
@@ -127,10 +141,12 @@ static infiniStatus_t make_segments(preparation *job) {
         if (status == RT_OK) {
             first = end;
         } else if (blame >= 0) {
-            RT_TRY(demote(job, (uint32_t)blame, (uint32_t)blame + 1, status));
+            const uint32_t op = (uint32_t)blame;
+            RT_TRY(may_try_without_part(job, op) ? demote_by_trial(job, op, op + 1)
+                                                 : demote(job, op, op + 1, status));
             /* Each retry surveys the rest of the run, so many culprits are found in one pass. */
             if (++culprits > CULPRITS_FOUND_SINGLY && tried_alone < end) {
-                RT_TRY(demote_by_trial(job, (uint32_t)blame + 1, tried_alone = end));
+                RT_TRY(demote_by_trial(job, op + 1, tried_alone = end));
             }
         } else if (blame == RT_BLAME_UNKNOWN && tried_alone < end) {
             RT_TRY(demote_by_trial(job, first, tried_alone = end));
