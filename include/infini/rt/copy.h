@@ -13,8 +13,8 @@ INFINIRT_API infiniStatus_t infinirtMemcpy(void *dst, const void *src, size_t si
 INFINIRT_API infiniStatus_t infinirtMemset(void *ptr, int value, size_t size);
 
 /* An H2D copy has consumed a pageable source when it returns; under capture the graph keeps the
- * address instead, as CUDA's does. While recording, the host side of an H2D or D2H copy must be
- * memory that this library allocated or registered. */
+ * address instead, as CUDA's does, and Ascend and Cambricon refuse the copy. While recording, the
+ * host side of an H2D or D2H copy must be memory that this library allocated or registered. */
 INFINIRT_API infiniStatus_t infinirtMemcpyAsync(void *dst, const void *src, size_t size,
                                                 infinirtMemcpyKind_t kind, infinirtStream_t stream);
 INFINIRT_API infiniStatus_t infinirtMemsetAsync(void *ptr, int value, size_t size,
