@@ -1,3 +1,4 @@
-/* InfiniCore's name for the C API, for code that has no copy of that header. No other header of
- * ours includes this one, so InfiniCore's may replace it in a shared prefix. */
+/* The C API under the name that InfiniCore gives its header, for code that includes <infinirt.h>.
+ * No other header of ours includes this one, so InfiniCore's may overwrite it in a shared prefix.
+ */
 #include "infini/rt/c_api.h"

@@ -1,12 +1,15 @@
 /* libinfinirt: memory, copies, streams, events and graphs for every device.
  *
  * Rules for every call:
- * - It is thread-safe, initialises what it needs, and never prints, aborts or exits.
+ * - It is thread-safe and initialises what it needs. It never aborts or exits, and prints only a
+ *   log that was asked for.
  * - A failure returns a specific status and leaves a text for infinirtGetLastErrorMessage.
  * - It goes to the device that owns its handle or allocation. The thread's current device decides
  *   only for new objects, the NULL stream and streams that this library did not make.
- * - Unknown flags and stale handles are refused.
- * - A struct that the library fills starts with `struct_size`, which the caller sets first.
+ * - Unknown flags, and handles that have been destroyed, are refused. "Refused" always means that
+ *   the call returns a failure.
+ * - If the library fills in a struct that starts with `struct_size`, the caller first sets that
+ *   field to the size of the struct.
  * - Where a header says nothing, the call behaves as the CUDA runtime's call of that name. */
 #ifndef INFINI_RT_H
 #define INFINI_RT_H

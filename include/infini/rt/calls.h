@@ -1,7 +1,8 @@
 /* How the C++ layer reaches this library. C code has no use for it.
  *
- * InfiniCore's own runtime exports 35 of our names, and in a process that holds both, each name
- * binds to whichever library came first. A name that only we export leads to all of ours. */
+ * InfiniCore's own runtime exports many of the same names as this library. In a process that holds
+ * both, each of those names binds to whichever library was loaded first. Only this library exports
+ * infinirtGetCalls, so calls through its table always arrive here. */
 #ifndef INFINI_RT_CALLS_H
 #define INFINI_RT_CALLS_H
 

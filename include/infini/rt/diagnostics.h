@@ -4,21 +4,23 @@
 
 #include "types.h"
 
-/* This thread's last failure: the call, the device and the cause. Never NULL; valid until the
- * thread's next failure. */
+/* Describes this thread's last failure: the call, the device and the cause. The text is never NULL,
+ * and is valid until the thread's next failure. A call that succeeds does not clear it. */
 INFINIRT_API const char *infinirtGetLastErrorMessage(void);
-/* Lets an operation state why it is about to fail. The text is copied. */
+/* An operation may call this just before it returns a failure. The text is copied, and becomes the
+ * cause in the message of the call that reports the failure. */
 INFINIRT_API void infinirtSetLastErrorMessage(const char *message);
-/* Such as "INFINI_STATUS_BAD_PARAM". Never NULL. */
+/* Gives a name such as "INFINI_STATUS_BAD_PARAM". It is never NULL, even for an unknown status. */
 INFINIRT_API const char *infinirtGetStatusName(infiniStatus_t status);
-/* Such as "0.2.0". */
+/* Gives the version of the library that is loaded, such as "0.2.0". */
 INFINIRT_API const char *infinirtGetVersion(void);
 
 typedef struct {
     const char *name, *help;
 } infinirtVariable_t;
 
-/* The environment variables that the library reads, from index 0; NULL past the last. */
+/* Describes one of the environment variables that the library reads. Indices count from 0, and the
+ * result is NULL after the last. */
 INFINIRT_API const infinirtVariable_t *infinirtGetVariable(size_t index);
 
 typedef enum {
@@ -29,11 +31,11 @@ typedef enum {
     INFINIRT_LOG_DEBUG = 4
 } infinirtLogLevel_t;
 
-/* Called from any thread. It may not call this library. */
+/* Receives one message. It may be called on any thread, and must not call this library. */
 typedef void (*infinirtLogFn_t)(infinirtLogLevel_t level, const char *message, void *user);
 
-/* Sends messages up to `level` to `fn`, or to stderr if `fn` is NULL. Overrides INFINI_RT_LOG.
- * Returns once calls of the previous callback have ended. */
+/* Sends messages of `level` and of more serious levels to `fn`, or to stderr if `fn` is NULL. It
+ * overrides INFINI_RT_LOG. When it returns, the previous function is no longer being called. */
 INFINIRT_API infiniStatus_t infinirtSetLog(infinirtLogLevel_t level, infinirtLogFn_t fn,
                                            void *user);
 

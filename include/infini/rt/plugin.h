@@ -1,6 +1,7 @@
 /* The interface of a device plugin: <libdir>/infinirt/<name>.so, which exports infinirtPluginInit
- * and never links to libinfinirt. A plugin translates; pooling, recording and checking are the
- * core's.
+ * and never links to libinfinirt. That library is called the core here. A plugin fills in a table
+ * of functions, called slots, that translate requests into its vendor's calls. The core does the
+ * pooling, recording and checking.
  *
  * Rules for every slot:
  * - It may be called from any thread, with arguments that the core has checked and sizes above 0.
@@ -9,7 +10,8 @@
  *   vendor's last-error slot. A device fault is INFINI_STATUS_DEVICE_LOST.
  * - Allocation, creation, loading, queries and event waits must not disturb a capture on any
  *   thread, where the vendor offers a way (CUDA's relaxed mode).
- * - An optional slot may be NULL, and the core then does what its comment says.
+ * - An optional slot may be NULL. The words after "Optional:" in its comment say what happens then.
+ *   Slots that are optional "together" must all be given, or all be left out.
  *
  * Both tables only grow at the end; slots beyond a table's `struct_size` count as NULL. */
 #ifndef INFINI_RT_PLUGIN_H
@@ -26,7 +28,7 @@
 
 enum { INFINIRT_PLUGIN_ABI = 1 };
 
-/* What `enter` stores when `leave` would have nothing to do. */
+/* `enter` stores this in `*previous` if there is nothing to restore. `leave` is then not called. */
 #define INFINIRT_ALREADY_CURRENT UINTPTR_MAX
 
 /* Facts about a vendor, for a plugin's `rules`. */
@@ -60,21 +62,24 @@ typedef struct {
 
     /* Devices. The first two must not create a context. */
     infiniStatus_t (*device_count)(int *count);
-    /* `properties` is zeroed. The core drops each capability whose slots are NULL, and ignores the
-     * slots of a capability that is not set. */
+    /* Fills in `properties`, which arrives zeroed. The core drops each capability whose slots are
+     * NULL, and ignores the slots of a capability that is not set. */
     infiniStatus_t (*describe)(int index, infinirtDeviceProperties_t *properties);
-    /* Once, at the device's first use; it is never closed. It may correct `properties`, and leaves
-     * the vendor's current device as it found it. */
+    /* Called once, at the device's first use; a device is never closed. What it stores in `*device`
+     * is passed to the other slots. It may correct `properties`, and must leave the vendor's
+     * current device as it found it. */
     infiniStatus_t (*open)(int index, infinirtDeviceProperties_t *properties, void **device);
-    /* Optional, as a pair. Makes the device the vendor's current one. infinirtSetDevice calls
-     * `enter` alone. */
+    /* Optional, as a pair. `enter` makes the device the vendor's current one, and stores in
+     * `*previous` whatever `leave` needs to undo that. infinirtSetDevice calls `enter` without
+     * `leave`. */
     infiniStatus_t (*enter)(void *device, uintptr_t *previous);
     void (*leave)(void *device, uintptr_t previous);
-    /* Optional: the core synchronises each stream that it made. */
+    /* Waits for all the device's work. Optional: the core synchronises each stream that it made. */
     infiniStatus_t (*synchronize)(void *device);
-    /* Optional: the call is unsupported. */
+    /* Optional: infinirtGetMemInfo is unsupported. */
     infiniStatus_t (*memory_info)(void *device, size_t *free_bytes, size_t *total_bytes);
-    /* Optional. Fills the utilisation fields that it can, and sets their bits. */
+    /* Fills in the utilisation fields that it can, and sets their bits in `valid_fields`. Optional:
+     * they are not reported. */
     void (*utilization)(void *device, infinirtDeviceResourceSnapshot_t *snapshot);
 
     /* Streams. A stream is the vendor's own, at an even address; NULL is the default stream. The
@@ -107,7 +112,8 @@ typedef struct {
     /* Optional, as a pair (INFINIRT_CAP_HOST_REGISTER): the memory stays pageable. */
     infiniStatus_t (*host_register)(void *device, void *ptr, size_t size);
     infiniStatus_t (*host_unregister)(void *device, void *ptr);
-    /* Optional. Fills `space`, `device_id`, `base` and `size` if the vendor knows the address. */
+    /* Fills in `space`, `device_id`, `base` and `size` if the vendor knows the address. Optional:
+     * the core knows only its own allocations. */
     infiniStatus_t (*pointer_attributes)(void *device, const void *ptr,
                                          infinirtPointerAttributes_t *attributes);
     /* Optional, together (INFINIRT_CAP_VIRTUAL_MEMORY), in multiples of `map_granularity`. `map`
@@ -158,17 +164,21 @@ typedef struct {
     infiniStatus_t (*graph_instantiate)(void *device, void *graph, void **exec);
     infiniStatus_t (*exec_launch)(void *device, void *exec, void *stream);
     infiniStatus_t (*exec_destroy)(void *device, void *exec);
-    /* For the NULL stream, ACTIVE says that using it would break a capture. Optional: the core
-     * knows only of the captures that it began. */
+    /* Tells whether the stream is being captured, by anyone. For the NULL stream, ACTIVE means that
+     * using it would break a capture. Optional: the core knows only of the captures that it
+     * began. */
     infiniStatus_t (*capture_status)(void *device, void *stream, infinirtCaptureStatus_t *status);
-    /* Has `fn` called, on any thread, once the graph being captured on `stream`, its executables
-     * and their launches have ended. Optional: calls that need it are refused in others' captures.
-     */
+    /* Arranges for `fn` to be called, on any thread, once the graph that is being captured on
+     * `stream` and its executables have been destroyed and their launches have ended. The core
+     * frees what the graph used then. Optional: calls that need this are refused in other
+     * libraries' captures. */
     infiniStatus_t (*capture_attach)(void *device, void *stream, void (*fn)(void *), void *user);
-    /* Optional: capturable operations are taken at their word. */
+    /* Tells whether the graph copies to or from pageable memory, which may be gone by the next
+     * launch. Optional: the core trusts that capturable operations make no such copy. */
     infiniStatus_t (*graph_copies_pageable)(void *device, void *graph, bool *found);
-    /* Must not affect earlier launches. After a failure the core destroys `exec`. Optional
-     * (INFINIRT_CAP_GRAPH_UPDATE): the core instantiates again. */
+    /* Makes `exec` do the work of `graph` from its next launch on; earlier launches must not
+     * change. After a failure the core destroys `exec`. Optional (INFINIRT_CAP_GRAPH_UPDATE): the
+     * core instantiates the graph instead. */
     infiniStatus_t (*exec_update)(void *device, void *exec, void *graph);
 
     /* The index of the device that the vendor has current on this thread, or 0 if there is none.
@@ -190,15 +200,17 @@ typedef struct {
      * `*index` alone for a handle that stands for a default stream. No device has been entered.
      * Optional: the stream is taken to be the current device's. */
     infiniStatus_t (*stream_device)(void *stream, int *index);
-    /* A number, never 0, that no other capture in the process has. `stream` is capturing.
-     * Optional: temporaries do not reuse each other in another library's capture. */
+    /* Gives a number for the capture that `stream` is in. It is never 0, and no other capture in
+     * the process has it. Optional: temporaries do not share memory in another library's
+     * capture. */
     infiniStatus_t (*capture_id)(void *device, void *stream, uint64_t *id);
     /* Copies a kernel's parameters, given as one pointer for each, into the form that
      * `launch_kernel` takes. `*args_size` is the room at `args`, and then the bytes used. Optional:
      * infinirtLaunchKernelParams is unsupported. */
     infiniStatus_t (*pack_parameters)(void *device, void *kernel, void *const *parameters,
                                       void *args, size_t *args_size);
-    /* Does in stream order what the executable's first launch would have to do first. Optional. */
+    /* Does now, in stream order, the set-up that the executable's first launch would otherwise do.
+     * Optional: that launch is slower. */
     infiniStatus_t (*exec_upload)(void *device, void *exec, void *stream);
 
     /* Optional, together (INFINIRT_CAP_GRAPH_PATCH): changed operations run from the host.
@@ -210,11 +222,12 @@ typedef struct {
     infiniStatus_t (*part_begin)(void *device, void *stream, void **part);
     infiniStatus_t (*part_end)(void *device, void *stream, void **part);
     void (*part_destroy)(void *device, void *part);
-    /* What this thread puts on `stream` between these two does not run. It replaces the part in
-     * `exec`, for launches that come later. The stream is not capturing before or after. With
-     * `apply` false, `patch_end` only ends the patch. It fails if the new work has another shape or
-     * copies pageable memory. After that, or without `apply`, the part is fit only to be patched
-     * again. */
+    /* Work that this thread puts on `stream` between these two does not run. Instead it replaces
+     * the part in `exec`, for later launches. The stream is not capturing before or after.
+     *
+     * `patch_end` fails if the new work has another number, kind or order of launches, or copies
+     * pageable memory. With `apply` false it only ends the patch. In both cases the core does not
+     * launch `exec` again unless it has first patched that part successfully. */
     infiniStatus_t (*patch_begin)(void *device, void *stream, void *exec, void *part);
     infiniStatus_t (*patch_end)(void *device, void *stream, void *exec, void *part, bool apply);
 

@@ -14,7 +14,7 @@
 #define INFINIRT_API __attribute__((visibility("default")))
 #endif
 
-/* Theirs may be newer, with more devices and data types, so it is preferred. */
+/* InfiniCore's header may be newer, with more devices and data types, so it is preferred. */
 #if __has_include(<infinicore.h>)
 #include <infinicore.h>
 #endif
@@ -23,7 +23,8 @@
 #ifndef __INFINICORE_API_H__
 #define __INFINICORE_API_H__
 
-/* With its guard taken, InfiniCore's other headers get these two and infiniDtype_t from here. */
+/* infinicore.h will now be skipped, so InfiniCore's other headers need these two macros and
+ * infiniDtype_t from here. */
 #define __export __attribute__((visibility("default")))
 #ifdef __cplusplus
 #define __INFINI_C extern "C"
@@ -145,9 +146,9 @@ typedef struct {
 #define INFINI_STATUS_DEVICE_LOST ((infiniStatus_t)101)
 /* The call is not allowed now: under capture, while recording, in a host function, after fork. */
 #define INFINI_STATUS_INVALID_STATE ((infiniStatus_t)102)
-/* A replay would touch memory that has been freed since it was recorded. */
+/* The work would touch memory that has been freed, or that is reserved but not committed. */
 #define INFINI_STATUS_STALE_MEMORY ((infiniStatus_t)103)
-/* Check mode found an operation that breaks what it declared. */
+/* With INFINI_RT_CHECK=1: an operation does something other than it declared or promised. */
 #define INFINI_STATUS_CHECK_FAILED ((infiniStatus_t)104)
 /* Only from the C++ EventQuery, which has no other way to say that work is pending. */
 #define INFINI_STATUS_NOT_READY ((infiniStatus_t)105)
@@ -155,7 +156,8 @@ typedef struct {
 #define INFINIRT_DEVICE_MARS ((infiniDevice_t)11)
 #define INFINIRT_DEVICE_AMD ((infiniDevice_t)64)
 #define INFINIRT_DEVICE_OPENCL ((infiniDevice_t)65)
-/* Plugins with other names are numbered from here, per process: look them up by name. */
+/* Other plugins are numbered from here. Their numbers can differ between processes, so find them
+ * with infinirtGetDeviceTypeByName. */
 #define INFINIRT_DEVICE_FIRST_CUSTOM ((infiniDevice_t)128)
 
 #endif
