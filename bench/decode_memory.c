@@ -1,17 +1,23 @@
 /* The memory that the decode example takes: in all, and for its temporaries. */
+#include <math.h>
 #include <sys/resource.h>
 
 #include "decode.h"
 
-/* Experts are branches, which may not share memory as they do in program order: no goal there. */
-static void report_plan(const char *name, const model *m, uint32_t rows) {
+/* Experts are branches, which may not share memory as they do in program order. The library's bound
+ * is their goal: twice the peak, or 1 MiB more than it. */
+static void report_plan(const char *name, model *m, uint32_t rows, size_t temp_limit) {
     decoder *d = bench_decoder(m, &cpu_backend, rows, 1);
+    d->temp_limit = temp_limit;
     bench_record(d, &d->predicting, rows);
     infinirtRecordingInfo_t info = {.struct_size = sizeof info};
     BENCH_OK(infinirtRecordingGetInfo(d->predicting.recording, &info));
+    double peak = (double)d->predicting.live_peak, bound = fmax(2, 1 + (1 << 20) / peak);
     bench_report(bench_name("%s, batch %u: temp_bytes over live peak", name, rows),
-                 (double)info.temp_bytes / (double)d->predicting.live_peak, "x",
-                 m->config.experts ? 0 : 1.1);
+                 (double)info.temp_bytes / peak, "x",
+                 temp_limit          ? 0
+                 : m->config.experts ? bound
+                                     : 1.1);
     bench_decoder_destroy(d);
 }
 
@@ -23,7 +29,7 @@ static size_t held_bytes(void) {
 }
 
 /* A bucket is the recording for one batch size, as a serving engine keeps them. */
-static double held_by_buckets(const model *m, const uint32_t *sizes, size_t count) {
+static double held_by_buckets(model *m, const uint32_t *sizes, size_t count) {
     if (held_bytes() != 0) {
         bench_fail("earlier recordings still hold %zu bytes", held_bytes());
     }
@@ -65,7 +71,7 @@ static void report_buckets(void) {
 }
 
 /* Of the whole process, loading included, so it must come first. */
-static void report_resident(const model *m) {
+static void report_resident(model *m) {
     uint32_t tokens[DECODE_NEW_TOKENS];
     decoder *d = bench_decoder(m, &cpu_backend, 1, DECODE_LONG_PROMPT);
     DECODE_OK(decoder_run(d, DECODE_REPLAY, tokens));
@@ -81,13 +87,17 @@ BENCH_GROUP(decode_memory) {
     model m;
     bench_large_model(&m);
     report_resident(&m);
-    report_plan(bench_large_name(), &m, 1);
+    report_plan(bench_large_name(), &m, 1, 0);
     model_free(&m);
     for (uint32_t experts = 0; experts <= 8; experts += 8) {
         DECODE_OK(model_seed(&m, config_small(4, experts)));
-        report_plan(experts ? "8 experts" : "dense", &m, 1);
-        report_plan(experts ? "8 experts" : "dense", &m, 16);
+        report_plan(experts ? "8 experts" : "dense", &m, 1, 0);
+        report_plan(experts ? "8 experts" : "dense", &m, 16, 0);
         model_free(&m);
     }
+    bench_wide_experts(&m);
+    report_plan("8 wide experts", &m, DECODE_WIDE_ROWS, 0);
+    report_plan("8 wide experts, no limit", &m, DECODE_WIDE_ROWS, SIZE_MAX);
+    model_free(&m);
     report_buckets();
 }

@@ -92,7 +92,7 @@ static bench_side checked_peer(const char *name, decoder *d, peer *p, const uint
     return (bench_side){name, run_peer, p, NULL};
 }
 
-static void compare(const char *name, const model *m, uint32_t rows, double speedup) {
+static void compare(const char *name, model *m, uint32_t rows, double speedup) {
     static const backend noting = {.launch = note_call};
     static uint32_t tokens[DECODE_MOST_ROWS * DECODE_NEW_TOKENS];
     decoder *ours = bench_decoder(m, &cpu_backend, rows, 1);
@@ -121,11 +121,38 @@ static void compare_small(const char *name, uint32_t experts, uint32_t rows) {
     model_free(&m);
 }
 
+/* The order that keeps temporaries within their bound should cost the experts little. */
+static void compare_limits(const char *name, model *m, uint32_t rows) {
+    static uint32_t tokens[2][DECODE_MOST_ROWS * DECODE_NEW_TOKENS];
+    decoder *bounded = bench_decoder(m, &cpu_backend, rows, 1);
+    decoder *unbounded = bench_decoder(m, &cpu_backend, rows, 1);
+    unbounded->temp_limit = SIZE_MAX;
+    DECODE_OK(decoder_run(bounded, DECODE_REPLAY, tokens[0]) &&
+              decoder_run(unbounded, DECODE_REPLAY, tokens[1]));
+    if (memcmp(tokens[0], tokens[1], sizeof *tokens) != 0) {
+        bench_fail("the limit on temporaries changed the tokens");
+    }
+    bench_side replay = {"replay", run_replay, bounded, NULL};
+    bench_compare(&(bench_row){.name = bench_name("%s: against eager", name), .no_pause = true},
+                  (bench_side[]){replay, {"eager", run_eager, bounded, NULL}}, 2);
+    bench_compare(&(bench_row){.name = bench_name("%s: against unbounded temporaries", name),
+                               .no_pause = true,
+                               .rounds = 31,
+                               .speedup = 0.95},
+                  (bench_side[]){replay, {"no limit", run_replay, unbounded, NULL}}, 2);
+    bench_decoder_destroy(bounded);
+    bench_decoder_destroy(unbounded);
+}
+
 BENCH_GROUP(decode_small) {
     DECODE_OK(cpu_backend.open());
     compare_small("dense", 0, 1);
     compare_small("8 experts", 8, 1);
     compare_small("8 experts, batch 16", 8, 16);
+    model m;
+    bench_wide_experts(&m);
+    compare_limits(bench_name("8 wide experts, batch %d", DECODE_WIDE_ROWS), &m, DECODE_WIDE_ROWS);
+    model_free(&m);
 }
 
 /* The machine's read bandwidth: one launch that loads a word of each cache line and computes
@@ -159,7 +186,7 @@ static void run_reader(void *state, size_t passes) {
 }
 
 /* A step reads every weight once, but only one row of an embedding that is not also the head. */
-static void compare_with_bandwidth(const model *m) {
+static void compare_with_bandwidth(model *m) {
     size_t bytes = m->stored_bytes - (m->config.tied ? 0 : matrix_bytes(m->embedding));
     size_t count = bytes / sizeof(uint64_t) + (size_t)8 * READ_BLOCKS;
     uint64_t *words;
@@ -194,7 +221,7 @@ static void run_prompt(void *state, size_t prompts) {
 }
 
 /* The last token of a prompt is not fed, so it has one more. */
-static void time_prompt(const model *m) {
+static void time_prompt(model *m) {
     decoder *d = bench_decoder(m, &cpu_backend, 1, DECODE_LONG_PROMPT + 1);
     bench_compare(&(bench_row){.name = bench_name("%s: a token of a prompt of %d",
                                                   bench_large_name(), DECODE_LONG_PROMPT),

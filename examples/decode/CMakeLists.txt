@@ -16,7 +16,7 @@ else()
   set(runtime InfiniRT::infinirt)
 endif()
 
-add_library(decoder STATIC backend_cpu.c decoder.c failure.c model.c ops.c step.c)
+add_library(decoder STATIC backend_cpu.c decoder.c failure.c model.c ops.c region.c step.c)
 target_compile_features(decoder PUBLIC c_std_11)
 target_include_directories(decoder PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(decoder PUBLIC ${runtime} m)

@@ -40,8 +40,10 @@ enum {
 typedef struct {
     uint32_t rows, width, depth;
     uint32_t heads, kv_heads, head_dim;
-    uint32_t context; /* the most tokens in a sequence; a multiple of PAGE_TOKENS */
-    uint32_t chunk;   /* rows for each sequence */
+    uint32_t context;    /* the most tokens in a sequence; a multiple of PAGE_TOKENS */
+    uint32_t chunk;      /* rows for each sequence */
+    uint32_t position;   /* of each sequence's first row, if no buffer holds the positions */
+    uint32_t page_heads; /* from one page of the cache to the next */
     uint32_t experts, expert, top_k;
     dtype type; /* of the weights */
     float epsilon;

@@ -210,19 +210,24 @@ static bool read_values(const checkpoint *c, const entry *e, uint16_t *values) {
     return true;
 }
 
-void *checkpoint_read(checkpoint *c, const char *name, uint32_t rows, uint32_t width, dtype *type) {
-    entry *e = find(c, name);
+bool checkpoint_type(const checkpoint *c, const char *name, uint32_t rows, uint32_t width,
+                     dtype *type) {
+    const entry *e = find(c, name);
     if (!e) {
-        set_error("the model has no tensor %s, which its config.json calls for", name);
-        return NULL;
+        return FAIL("the model has no tensor %s, which its config.json calls for", name);
     }
-    if (e->rows != rows || e->width != width) {
-        set_error("%s: %s is %" PRIu64 " x %" PRIu64 ", but config.json calls for %u x %u", e->file,
-                  name, e->rows, e->width, rows, width);
-        return NULL;
-    }
-    e->read = true;
     *type = e->type;
+    return (e->rows == rows && e->width == width) ||
+           FAIL("%s: %s is %" PRIu64 " x %" PRIu64 ", but config.json calls for %u x %u", e->file,
+                name, e->rows, e->width, rows, width);
+}
+
+void *checkpoint_read(checkpoint *c, const char *name, uint32_t rows, uint32_t width, dtype *type) {
+    if (!checkpoint_type(c, name, rows, width, type)) {
+        return NULL;
+    }
+    entry *e = find(c, name);
+    e->read = true;
     void *values = allocate((size_t)rows * width, ELEMENT_BYTES(e->type));
     if (values && !read_values(c, e, values)) {
         free(values);

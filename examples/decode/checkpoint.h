@@ -14,7 +14,10 @@ checkpoint *checkpoint_open(const char *folder);
 void checkpoint_close(checkpoint *c);
 
 bool checkpoint_has(const checkpoint *c, const char *name);
-/* The tensor as it is stored, for free(). It must have this shape; a vector is one row. */
+/* The tensor must have this shape; a vector is one row. */
+bool checkpoint_type(const checkpoint *c, const char *name, uint32_t rows, uint32_t width,
+                     dtype *type);
+/* The same, and the tensor as it is stored, for free(). */
 void *checkpoint_read(checkpoint *c, const char *name, uint32_t rows, uint32_t width, dtype *type);
 /* Fails if a tensor was never read: a bias, say, which the result would silently lack. */
 bool checkpoint_all_read(const checkpoint *c);

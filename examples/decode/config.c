@@ -108,14 +108,31 @@ static bool read_tied(const cJSON *json, model_config *c) {
     return !tied || cJSON_IsBool(tied) || unsupported(tied, "true or false");
 }
 
+/* One id, or a list. Some configs say -1 for none. */
+static bool read_ends(const cJSON *json, model_config *c) {
+    const cJSON *ends = json_member(json, "eos_token_id");
+    bool is_list = cJSON_IsArray(ends);
+    for (const cJSON *id = is_list ? ends->child : ends; id; id = is_list ? id->next : NULL) {
+        uint64_t value;
+        if (c->end_count < MAX_ENDS && json_whole(id, MAX_WIDTH, &value)) {
+            c->ends[c->end_count++] = (uint32_t)value;
+        } else if (cJSON_GetNumberValue(id) != -1) {
+            return FAIL("config.json: eos_token_id must be a token id, or a list of at most %d",
+                        MAX_ENDS);
+        }
+    }
+    return true;
+}
+
 bool config_read(model_config *c, const char *folder) {
     cJSON *json = json_load(folder, "config.json");
     bool ok = json && read_family(json, c) && read_sizes(json, c) && read_tied(json, c) &&
-              read_real(json, "rms_norm_eps", &c->epsilon) && read_rope_base(json, c) &&
-              read_rope(json, "rope_parameters", c) && read_rope(json, "rope_scaling", c) &&
-              only_text(json, "hidden_act", "silu") && only_off(json, "attention_bias") &&
-              only_off(json, "mlp_bias") && only_off(json, "sliding_window") &&
-              only_off(json, "rope_interleaved") && only_off(json, "quantization_config");
+              read_ends(json, c) && read_real(json, "rms_norm_eps", &c->epsilon) &&
+              read_rope_base(json, c) && read_rope(json, "rope_parameters", c) &&
+              read_rope(json, "rope_scaling", c) && only_text(json, "hidden_act", "silu") &&
+              only_off(json, "attention_bias") && only_off(json, "mlp_bias") &&
+              only_off(json, "sliding_window") && only_off(json, "rope_interleaved") &&
+              only_off(json, "quantization_config");
     cJSON_Delete(json);
     return ok;
 }

@@ -1,7 +1,6 @@
 """Answer a prompt with the decode example: text to token ids, and ids back to text."""
 
 import argparse
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -13,20 +12,13 @@ def load_tokenizer(model: Path) -> CompiledTokenizer:
     return Tokenizer.from_str((model / "tokenizer.json").read_text("utf-8-sig")).compile()
 
 
-def decode(program: Path, model: Path, prompts: list[list[int]], tokens: int) -> list[list[int]]:
+def decode(program: Path, model: Path, prompts: list[list[int]], *options: str) -> list[list[int]]:
     """Return each prompt's new ids, decoded by replay as one batch."""
-    command = [str(program.absolute()), "--replay-only", f"--model={model}", f"--tokens={tokens}"]
+    command = [str(program.absolute()), "--replay-only", f"--model={model}", *options]
     command += [f"--prompt={','.join(map(str, ids))}" for ids in prompts]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     lines = [line.split() for line in output.splitlines() if line.startswith("tokens:")]
     return [[int(word) for word in words[1:]] for words in lines]
-
-
-def until_end(ids: list[int], model: Path) -> list[int]:
-    """Cut at the model's end-of-text token, which the decoder runs past."""
-    end = json.loads((model / "config.json").read_bytes()).get("eos_token_id")
-    ends = end if isinstance(end, list) else [end]
-    return ids[: next((i for i, token in enumerate(ids) if token in ends), len(ids))]
 
 
 def main() -> None:
@@ -38,12 +30,13 @@ def main() -> None:
     args = parser.parse_args()
     try:
         tokenizer = load_tokenizer(args.model)
-        [ids] = decode(args.decode, args.model, [tokenizer.encode(args.prompt).ids], args.tokens)
+        prompt = tokenizer.encode(args.prompt).ids
+        [ids] = decode(args.decode, args.model, [prompt], f"--tokens={args.tokens}")
     except (OSError, ValueError) as error:
         sys.exit(f"{parser.prog}: {error}")
     except subprocess.CalledProcessError as error:
         sys.exit(error.returncode)
-    print(args.prompt + tokenizer.decode(until_end(ids, args.model)))
+    print(args.prompt + tokenizer.decode(ids, skip_special_tokens=True))
 
 
 if __name__ == "__main__":

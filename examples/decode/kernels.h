@@ -36,20 +36,24 @@ KERNEL panel cache_panel(const float *data, size_t lines, const uint32_t *pages,
     return (panel){data, F32, lines, line, STREAMS * line, pages, page_bytes};
 }
 
-/* Kernels that depend on the step take each sequence's first position as buffer 1. */
+/* Kernels that depend on the step take each sequence's first position as buffer 1, or else one
+ * `position` for all. */
 KERNEL size_t position_of(const kernel_args *a, size_t row) {
-    return *integers(a, 1, row / a->shape.chunk, 1) + row % a->shape.chunk;
+    size_t first = a->buffers[1] ? *integers(a, 1, row / a->shape.chunk, 1) : a->shape.position;
+    return first + row % a->shape.chunk;
 }
 
-/* Those that use a cache take the page tables as buffer 2. */
+/* Those that use the cache take the page tables as buffer 2, and their layer's part as 3. */
 KERNEL const uint32_t *pages_of(const kernel_args *a, size_t row) {
     return integers(a, 2, row / a->shape.chunk, a->shape.context / PAGE_TOKENS);
 }
 
+typedef enum { KEYS, VALUES } cache_half;
+
 /* One head's part of a page is made of panels, so attention is a product like any other. Keys are
  * [dimension][token], and values [dimension / PANEL][token][dimension % PANEL]. */
-KERNEL float *cached(const kernel_args *a, int cache, size_t page, size_t kv_head) {
-    return floats(a, cache, page * a->shape.kv_heads + kv_head,
+KERNEL float *cached(const kernel_args *a, cache_half half, size_t page, size_t kv_head) {
+    return floats(a, 3, page * a->shape.page_heads + (size_t)half * a->shape.kv_heads + kv_head,
                   HEAD_PAGE_FLOATS(a->shape.head_dim));
 }
 
@@ -137,15 +141,15 @@ KERNEL void rotary(const kernel_args *a, size_t row) {
     }
 }
 
-/* keys, positions, pages, values, key[rows][kv_heads][head_dim], value[the same]; context */
+/* key[rows][kv_heads][head_dim], positions, pages, cache, value[as key]; context, page_heads */
 KERNEL void cache_write(const kernel_args *a, size_t row) {
     const kernel_shape *s = &a->shape;
     size_t position = position_of(a, row), token = position % PAGE_TOKENS;
     size_t page = pages_of(a, row)[position / PAGE_TOKENS];
     for (size_t head = 0; head < s->kv_heads; head++) {
-        float *keys = cached(a, 0, page, head), *values = cached(a, 3, page, head);
-        const float *key = floats(a, 4, row * s->kv_heads + head, s->head_dim);
-        const float *value = floats(a, 5, row * s->kv_heads + head, s->head_dim);
+        float *keys = cached(a, KEYS, page, head), *values = cached(a, VALUES, page, head);
+        const float *key = floats(a, 0, row * s->kv_heads + head, s->head_dim);
+        const float *value = floats(a, 4, row * s->kv_heads + head, s->head_dim);
         FOR_LANES(i, s->head_dim) {
             keys[i * PAGE_TOKENS + token] = key[i];
             values[(i / PANEL * PAGE_TOKENS + token) * PANEL + i % PANEL] = value[i];
@@ -178,13 +182,13 @@ KERNEL attention_block find_block(const kernel_args *a, size_t block, size_t x_w
     return b;
 }
 
-/* out[rows][heads][context], positions, pages, keys, queries[rows][heads][head_dim]; kv_heads
+/* out[rows][heads][context], positions, pages, cache, queries[rows][heads][head_dim]; kv_heads
  * Past the tokens that a row sees, its scores mean nothing. */
 KERNEL void attention_scores(const kernel_args *a, size_t block) {
     attention_block b = find_block(a, block, a->shape.head_dim, a->shape.context);
     for (size_t page = 0; page * PAGE_TOKENS < b.seen; page++) {
         panel keys =
-            cache_panel(cached(a, 3, b.pages[page], b.kv_head), a->shape.head_dim, NULL, 0);
+            cache_panel(cached(a, KEYS, b.pages[page], b.kv_head), a->shape.head_dim, NULL, 0);
         multiply(&b.rows, keys, page * PAGE_TOKENS, PAGE_TOKENS);
     }
 }
@@ -201,13 +205,13 @@ KERNEL void causal_softmax(const kernel_args *a, size_t block) {
     FOR_LANES(i, smaller(TILE - 1, s->context - seen)) { scores[seen + i] = 0; }
 }
 
-/* out[rows][heads][head_dim], positions, pages, values, scores[rows][heads][context]; kv_heads */
+/* out[rows][heads][head_dim], positions, pages, cache, scores[rows][heads][context]; kv_heads */
 KERNEL void attention_mix(const kernel_args *a, size_t block) {
     const kernel_shape *s = &a->shape;
     attention_block b = find_block(a, block, s->context, s->head_dim);
-    size_t page_bytes = s->kv_heads * HEAD_PAGE_FLOATS(s->head_dim) * sizeof(float);
+    size_t page_bytes = s->page_heads * HEAD_PAGE_FLOATS(s->head_dim) * sizeof(float);
     for (size_t first = 0; first < s->head_dim; first += PANEL) {
-        panel values = cache_panel(cached(a, 3, 0, b.kv_head) + first * PAGE_TOKENS, b.seen,
+        panel values = cache_panel(cached(a, VALUES, 0, b.kv_head) + first * PAGE_TOKENS, b.seen,
                                    b.pages, page_bytes);
         multiply(&b.rows, values, first, smaller(PANEL, s->head_dim - first));
     }
@@ -259,15 +263,26 @@ KERNEL void argmax(const kernel_args *a, size_t row) {
     }
 }
 
-/* tokens[sequences][context], positions and, if the step predicts, next[sequences]
- * Moves a sequence on by `chunk` tokens. One that is full stays as it is. */
-KERNEL void advance(const kernel_args *a, size_t sequence) {
-    uint32_t *position = integers(a, 1, sequence, 1);
-    if (LANE == 0 && *position + a->shape.chunk < a->shape.context) {
-        *position += a->shape.chunk;
-        if (a->buffers[2]) {
-            integers(a, 0, sequence, a->shape.context)[*position] = *integers(a, 2, sequence, 1);
+/* tokens[rows][context], positions, next[rows], left[rows], going[1], ends[width]
+ * Appends a token to each sequence that has some left, and says in `going` whether any still has.
+ * A sequence has none left after one of the `ends`. One block does it all. */
+KERNEL void advance(const kernel_args *a, size_t block __attribute__((unused))) {
+    uint32_t going = 0;
+    FOR_LANES(row, a->shape.rows) {
+        uint32_t *position = integers(a, 1, row, 1), *left = integers(a, 3, row, 1);
+        uint32_t next = *integers(a, 2, row, 1);
+        if (*left > 0) {
+            integers(a, 0, row, a->shape.context)[++*position] = next;
+            --*left;
         }
+        for (size_t i = 0; i < a->shape.width; i++) {
+            *left = next == *integers(a, 5, i, 1) ? 0 : *left;
+        }
+        going |= *left > 0;
+    }
+    going = lane_max((float)going) > 0;
+    if (LANE == 0) {
+        *integers(a, 4, 0, 1) = going;
     }
 }
 

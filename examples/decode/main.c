@@ -55,6 +55,7 @@ static bool write_dot(infinirtRecording_t recording, const char *path) {
     char *text = allocate(length + 1, 1);
     bool ok = text && succeeded(infinirtRecordingExportDot(recording, text, length + 1, &length));
     if (ok) {
+        fflush(stdout); /* the path may be /dev/stdout */
         FILE *file = fopen(path, "w");
         ok = file && fputs(text, file) >= 0;
         ok = (file && !fclose(file) && ok) || FAIL("cannot write %s: %s", path, strerror(errno));
@@ -75,7 +76,31 @@ static bool describe(const decoder *d) {
            info.segment_count, info.native_segment_count);
     printf("temporaries: temp_bytes %zu, most live at once %zu (%.2fx)\n", info.temp_bytes,
            d->predicting.live_peak, (double)info.temp_bytes / (double)d->predicting.live_peak);
+    printf("cache: %zu of %zu bytes committed\n", d->pages * page_bytes(c), d->state.cache.size);
     return true;
+}
+
+/* Every sequence has ended by now, so one more step does the same work and changes no token. */
+static bool print_slowest(const decoder *d, size_t count) {
+    infinirtRecording_t step = d->predicting.recording;
+    infinirtRecordingInfo_t info = {.struct_size = sizeof info};
+    float *ms = succeeded(infinirtRecordingGetInfo(step, &info))
+                    ? allocate(info.op_count, sizeof *ms)
+                    : NULL;
+    bool ok = ms && succeeded(infinirtReplayTimed(step, ms, info.op_count, d->queue.stream));
+    for (size_t rank = 0; ok && rank < count && rank < info.op_count; rank++) {
+        size_t slowest = 0;
+        for (size_t i = 1; i < info.op_count; i++) {
+            slowest = ms[i] > ms[slowest] ? i : slowest;
+        }
+        infinirtOpInfo_t op = {.struct_size = sizeof op};
+        if ((ok = succeeded(infinirtRecordingGetOpInfo(step, slowest, &op)))) {
+            printf("slowest: %10.2f us  operation %zu, %s\n", 1000 * ms[slowest], slowest, op.name);
+        }
+        ms[slowest] = -1;
+    }
+    free(ms);
+    return ok;
 }
 
 static double seconds(void) {
@@ -99,7 +124,9 @@ static bool timed_run(decoder *d, decode_mode mode, uint32_t *out) {
         predicting += seconds() - middle;
         for (uint32_t i = 0; i < d->count; i++) {
             fed += d->prompts[i].length - 1;
-            predicted += d->new_tokens;
+        }
+        for (size_t i = 0; i < (size_t)d->count * d->new_tokens; i++) {
+            predicted += out[i] != NO_TOKEN;
         }
     }
     printf("%s: %.1f new tokens/s, %.1f prompt tokens/s\n",
@@ -117,9 +144,12 @@ static bool run_and_compare(decoder *d, bool replay_only) {
              FAIL("new token %zu of prompt %zu is %u eagerly, but %u by replay", i % d->new_tokens,
                   i / d->new_tokens, eager[i], replayed[i]);
     }
-    for (size_t i = 0; ok && i < total; i++) {
-        printf("%s %u%s", i % d->new_tokens ? "" : "tokens:", replayed[i],
-               (i + 1) % d->new_tokens ? "" : "\n");
+    for (size_t first = 0; ok && first < total; first += d->new_tokens) {
+        printf("tokens:");
+        for (size_t i = first; i < first + d->new_tokens && replayed[i] != NO_TOKEN; i++) {
+            printf(" %u", replayed[i]);
+        }
+        printf("\n");
     }
     if (ok && !replay_only) {
         puts("eager and replay gave the same tokens");
@@ -137,9 +167,12 @@ static bool decode_on(const backend *device, const options *o) {
     model m;
     bool ok =
         o->model ? model_load(&m, o->model) : model_seed(&m, config_small(o->layers, o->experts));
+    if (o->ignore_end) {
+        m.config.end_count = 0;
+    }
     decoder *d =
         ok ? decoder_create(&m, device, stream, o->prompts, o->count, o->new_tokens) : NULL;
-    ok = d && run_and_compare(d, o->replay_only) &&
+    ok = d && run_and_compare(d, o->replay_only) && (!o->slowest || print_slowest(d, o->slowest)) &&
          (!o->dot || write_dot(d->predicting.recording, o->dot));
     decoder_destroy(d);
     model_free(&m);

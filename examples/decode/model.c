@@ -7,41 +7,43 @@
 
 #include "failure.h"
 
-static void *random_weights(void *state, const char *name __attribute__((unused)), uint32_t rows,
-                            uint32_t width, dtype *type) {
+static bool random_weights(void *state, const char *name __attribute__((unused)), matrix *m,
+                           void **out) {
+    m->type = BF16;
+    if (!out) {
+        return true;
+    }
     uint64_t *seed = state;
-    size_t count = (size_t)rows * width;
-    uint16_t *values = allocate(count, sizeof *values);
+    size_t count = (size_t)m->rows * m->width;
+    uint16_t *values = *out = allocate(count, sizeof *values);
     for (size_t i = 0; values && i < count; i++) {
         *seed = *seed * 6364136223846793005U + 1442695040888963407U;
         float uniform = (float)(*seed >> 40) / (1 << 23) - 1;
         union {
             float value;
             uint32_t bits;
-        } weight = {rows == 1 ? 1 + uniform / 4 : 2 * uniform / sqrtf((float)width)};
+        } weight = {m->rows == 1 ? 1 + uniform / 4 : 2 * uniform / sqrtf((float)m->width)};
         values[i] = (uint16_t)(weight.bits >> 16);
     }
-    *type = BF16;
-    return values;
+    return values != NULL;
 }
 
-bool matrix_upload(matrix *m, const void *values) {
-    void *panels = allocate(matrix_bytes(*m), 1);
-    size_t stream = STREAM_ELEMENTS(m->rows, m->width), width = m->width;
-    for (size_t row = 0; panels && row < m->rows; row++) {
-        size_t start = STREAM_ELEMENTS(row - row % PANEL, width) + place_in_line(m->type, row);
+bool matrix_upload(matrix m, const void *values) {
+    void *panels = allocate(matrix_bytes(m), 1);
+    size_t stream = STREAM_ELEMENTS(m.rows, m.width), width = m.width;
+    for (size_t row = 0; panels && row < m.rows; row++) {
+        size_t start = STREAM_ELEMENTS(row - row % PANEL, width) + place_in_line(m.type, row);
         for (size_t k = 0; k < width; k++) {
             size_t from = row * width + k, to = start + k % STREAMS * stream + k / STREAMS * PANEL;
-            if (m->type == F32) {
+            if (m.type == F32) {
                 ((float *)panels)[to] = ((const float *)values)[from];
             } else {
                 ((uint16_t *)panels)[to] = ((const uint16_t *)values)[from];
             }
         }
     }
-    /* The pool packs the matrices into huge pages, which a step reads faster. */
-    bool ok = panels && succeeded(infinirtMallocAsync(&m->data, matrix_bytes(*m), NULL)) &&
-              succeeded(infinirtMemcpy(m->data, panels, matrix_bytes(*m), INFINIRT_MEMCPY_H2D));
+    bool ok =
+        panels && succeeded(infinirtMemcpy(m.data, panels, matrix_bytes(m), INFINIRT_MEMCPY_H2D));
     free(panels);
     return ok;
 }
@@ -50,14 +52,20 @@ static bool load(weight_source *source, matrix *m, const char *suffix, uint32_t 
                  uint32_t width) {
     char name[160];
     snprintf(name, sizeof name, "%s%s.weight", source->prefix, suffix);
-    *m = (matrix){.rows = rows, .width = width};
-    void *values = source->read(source->state, name, rows, width, &m->type);
+    matrix found = {source->memory ? source->memory + source->used : NULL, rows, width, F32};
+    void *values = NULL;
+    bool ok = source->read(source->state, name, &found, found.data ? &values : NULL);
     if (strstr(suffix, "norm")) { /* stored as a row, and used as a column */
-        *m = (matrix){NULL, width, 1, m->type};
+        found = (matrix){found.data, width, 1, found.type};
     }
-    source->bytes += (size_t)rows * width * ELEMENT_BYTES(m->type);
-    bool ok = values && matrix_upload(m, values);
+    if (ok && values) {
+        ok = found.type == m->type ? matrix_upload(found, values)
+                                   : FAIL("%s has changed its type since it was first read", name);
+    }
     free(values);
+    *m = ok ? found : *m;
+    source->used += matrix_bytes(found);
+    source->stored += (size_t)rows * width * ELEMENT_BYTES(found.type);
     return ok;
 }
 
@@ -73,7 +81,7 @@ static bool load_layer(weight_source *source, const model_config *c, uint32_t in
                        layer_weights *layer) {
     uint32_t q_width = c->heads * c->head_dim, kv_width = c->kv_heads * c->head_dim;
     snprintf(source->prefix, sizeof source->prefix, "model.layers.%u.", index);
-    layer->mlps = allocate(mlp_count(c), sizeof *layer->mlps);
+    layer->mlps = layer->mlps ? layer->mlps : allocate(mlp_count(c), sizeof *layer->mlps);
     bool ok = layer->mlps &&
               load(source, &layer->attention_norm, "input_layernorm", 1, c->hidden) &&
               load(source, &layer->query, "self_attn.q_proj", q_width, c->hidden) &&
@@ -95,10 +103,9 @@ static bool load_layer(weight_source *source, const model_config *c, uint32_t in
     return ok;
 }
 
-bool model_fill(model *m, weight_source *source) {
+static bool load_all(model *m, weight_source *source) {
     const model_config *c = &m->config;
-    m->layers = allocate(c->layers, sizeof *m->layers);
-    bool ok = m->layers && load(source, &m->embedding, "model.embed_tokens", c->vocab, c->hidden) &&
+    bool ok = load(source, &m->embedding, "model.embed_tokens", c->vocab, c->hidden) &&
               load(source, &m->norm, "model.norm", 1, c->hidden) &&
               (c->tied || load(source, &m->head, "lm_head", c->vocab, c->hidden));
     if (c->tied) {
@@ -107,13 +114,30 @@ bool model_fill(model *m, weight_source *source) {
     for (uint32_t i = 0; ok && i < c->layers; i++) {
         ok = load_layer(source, c, i, &m->layers[i]);
     }
-    m->stored_bytes = source->bytes;
     return ok;
 }
 
-bool model_seed(model *m, model_config config) {
-    *m = (model){.config = config};
+/* The first time, a pass that reads no values finds out how much memory they need. */
+bool model_fill(model *m, weight_source *source) {
+    if (!m->layers) {
+        weight_source measured = *source;
+        m->layers = allocate(m->config.layers, sizeof *m->layers);
+        if (!m->layers || !load_all(m, &measured) || !region_reserve(&m->memory, measured.used)) {
+            return false;
+        }
+        m->stored_bytes = measured.stored;
+    }
+    source->memory = m->memory.data;
+    return region_grow(&m->memory, m->memory.size) && load_all(m, source);
+}
+
+static bool seed_weights(model *m) {
     return model_fill(m, &(weight_source){.read = random_weights, .state = &(uint64_t){1}});
+}
+
+bool model_seed(model *m, model_config config) {
+    *m = (model){.config = config, .read_weights = seed_weights};
+    return seed_weights(m);
 }
 
 model_config config_small(uint32_t layers, uint32_t experts) {
@@ -131,29 +155,11 @@ model_config config_small(uint32_t layers, uint32_t experts) {
                           .rope_theta = 10000};
 }
 
-static void free_layer(layer_weights *layer, uint32_t mlps) {
-    matrix own[] = {layer->attention_norm, layer->query,    layer->key,   layer->value,
-                    layer->output,         layer->mlp_norm, layer->router};
-    for (size_t i = 0; i < sizeof own / sizeof *own; i++) {
-        infinirtFree(own[i].data);
-    }
-    for (uint32_t i = 0; layer->mlps && i < mlps; i++) {
-        infinirtFree(layer->mlps[i].gate.data);
-        infinirtFree(layer->mlps[i].up.data);
-        infinirtFree(layer->mlps[i].down.data);
-    }
-    free(layer->mlps);
-}
-
 void model_free(model *m) {
     for (uint32_t i = 0; m->layers && i < m->config.layers; i++) {
-        free_layer(&m->layers[i], mlp_count(&m->config));
+        free(m->layers[i].mlps);
     }
     free(m->layers);
-    infinirtFree(m->embedding.data);
-    infinirtFree(m->norm.data);
-    if (!m->config.tied) {
-        infinirtFree(m->head.data);
-    }
+    infinirtFree(m->memory.data);
     *m = (model){0};
 }

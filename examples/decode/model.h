@@ -5,6 +5,7 @@
 
 #include "config.h"
 #include "ops.h"
+#include "region.h"
 
 typedef struct {
     matrix gate, up, down;
@@ -16,28 +17,35 @@ typedef struct {
     mlp_weights *mlps; /* one for each expert, or one in all */
 } layer_weights;
 
-typedef struct {
+typedef struct model {
     model_config config;
     matrix embedding, norm, head;
     layer_weights *layers;
+    region memory;       /* all the matrices, one after another */
     size_t stored_bytes; /* of the weights as they came, with no padding */
+
+    /* Fills the matrices from where they first came. It wakes a model whose memory was released. */
+    bool (*read_weights)(struct model *m);
+    const char *folder;
 } model;
 
-/* `read` returns the tensor of that name and shape, row by row, for free(). */
+/* `read` finds the tensor of that name and of the matrix's shape, and sets the matrix's type.
+ * Unless `values` is NULL it also gives the elements, row by row, for free(). */
 typedef struct {
-    void *(*read)(void *state, const char *name, uint32_t rows, uint32_t width, dtype *type);
+    bool (*read)(void *state, const char *name, matrix *m, void **values);
     void *state;
-    char prefix[64]; /* of the names that are being read */
-    size_t bytes;    /* read so far */
+    char prefix[64];     /* of the names that are being read */
+    char *memory;        /* where the matrices go; NULL while they are only measured */
+    size_t used, stored; /* their bytes so far, with padding and without */
 } weight_source;
 
-/* Lays `values` out in panels, in new memory for infinirtFree. They are given row by row. */
-bool matrix_upload(matrix *m, const void *values);
+/* Lays `values` out in panels, in the matrix's memory. They are given row by row. */
+bool matrix_upload(matrix m, const void *values);
 
 /* These three leave the model for model_free, even when they fail. */
 /* Reads the weights that the model's config calls for. */
 bool model_fill(model *m, weight_source *source);
-/* From a Hugging Face folder. */
+/* From a Hugging Face folder, whose name must outlive the model. */
 bool model_load(model *m, const char *folder);
 /* The same pseudo-random weights on every run. */
 bool model_seed(model *m, model_config config);

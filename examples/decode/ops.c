@@ -9,6 +9,7 @@ typedef struct {
     const backend *device;
     kernel_id kernel;
     uint32_t blocks, buffer_count;
+    bool position_is_value;
     kernel_shape shape;
 } op_args;
 
@@ -16,6 +17,10 @@ static infiniStatus_t run(void *const *buffers, const void *data, infinirtStream
     const op_args *op = data;
     kernel_args args = {.shape = op->shape};
     memcpy(args.buffers, buffers, op->buffer_count * sizeof *buffers);
+    if (op->position_is_value) { /* a copy in host memory, which a GPU's kernel could not read */
+        args.shape.position = *(const uint32_t *)buffers[1];
+        args.buffers[1] = NULL;
+    }
     return op->device->launch(op->kernel, op->blocks, &args, stream);
 }
 
@@ -24,7 +29,8 @@ static void launch(op_queue *q, const char *name, kernel_id kernel, uint32_t blo
     /* Both promises hold: `run` does nothing but launch one kernel, which touches nothing but the
      * declared buffers. An operator that shared a BLAS handle could not promise CONCURRENT. */
     infinirtOp_t op = {name, run, NULL, INFINIRT_OP_CAPTURABLE | INFINIRT_OP_CONCURRENT};
-    op_args args = {q->device, kernel, blocks, 0, shape};
+    op_args args = {q->device, kernel, blocks, 0, buffers[1].access == INFINIRT_ACCESS_VALUE,
+                    shape};
     while (args.buffer_count < MAX_BUFFERS && buffers[args.buffer_count].ptr) {
         args.buffer_count++;
     }
@@ -54,14 +60,19 @@ static infinirtBuffer_t reads_weights(matrix m) {
     return (infinirtBuffer_t){m.data, matrix_bytes(m), INFINIRT_ACCESS_READ};
 }
 
+static infinirtBuffer_t positions(const batch_state *batch) {
+    return batch->fed ? (infinirtBuffer_t){batch->fed, sizeof *batch->fed, INFINIRT_ACCESS_VALUE}
+                      : reads(batch->positions);
+}
+
 /* What a kernel needs to find a row's position, its page and its heads. */
-static kernel_shape batch_shape(const batch_state *batch, uint32_t width, uint32_t head_dim,
-                                uint32_t kv_heads) {
-    return (kernel_shape){.heads = width / head_dim,
-                          .kv_heads = kv_heads,
-                          .head_dim = head_dim,
+static kernel_shape batch_shape(const batch_state *batch, uint32_t width, kv_cache cache) {
+    return (kernel_shape){.heads = width / cache.head_dim,
+                          .kv_heads = cache.kv_heads,
+                          .head_dim = cache.head_dim,
                           .context = batch->tokens.width,
-                          .chunk = batch->chunk};
+                          .chunk = batch->chunk,
+                          .page_heads = cache.page_heads};
 }
 
 tensor op_temp(op_queue *q, uint32_t rows, uint32_t width) {
@@ -85,8 +96,8 @@ tensor op_embedding(op_queue *q, const batch_state *batch, matrix table) {
                           .context = batch->tokens.width,
                           .chunk = batch->chunk,
                           .type = table.type};
-    LAUNCH(q, embedding, out.rows, shape, writes(out), reads(batch->positions),
-           reads(batch->tokens), reads_weights(table));
+    LAUNCH(q, embedding, out.rows, shape, writes(out), positions(batch), reads(batch->tokens),
+           reads_weights(table));
     return out;
 }
 
@@ -124,27 +135,26 @@ void op_swiglu(op_queue *q, tensor gate, tensor up) {
 }
 
 void op_rotary(op_queue *q, tensor x, const batch_state *batch, tensor turns) {
-    LAUNCH(q, rotary, x.rows, batch_shape(batch, x.width, turns.width, 0), updates(x),
-           reads(batch->positions), reads(turns));
+    kernel_shape shape = batch_shape(batch, x.width, (kv_cache){.head_dim = turns.width});
+    LAUNCH(q, rotary, x.rows, shape, updates(x), positions(batch), reads(turns));
 }
 
 void op_cache_write(op_queue *q, kv_cache cache, const batch_state *batch, tensor key,
                     tensor value) {
-    LAUNCH(q, cache_write, key.rows, batch_shape(batch, key.width, cache.head_dim, cache.kv_heads),
-           updates(cache.keys), reads(batch->positions), reads(batch->pages), updates(cache.values),
-           reads(key), reads(value));
+    LAUNCH(q, cache_write, key.rows, batch_shape(batch, key.width, cache), reads(key),
+           positions(batch), reads(batch->pages), updates(cache.heads), reads(value));
 }
 
 tensor op_attention(op_queue *q, tensor queries, const batch_state *batch, kv_cache cache) {
-    kernel_shape shape = batch_shape(batch, queries.width, cache.head_dim, cache.kv_heads);
+    kernel_shape shape = batch_shape(batch, queries.width, cache);
     uint32_t blocks = batch->tokens.rows * shape.heads * PIECES(batch->chunk, TILE);
     tensor scores = op_temp(q, queries.rows * shape.heads, shape.context);
-    LAUNCH(q, attention_scores, blocks, shape, writes(scores), reads(batch->positions),
-           reads(batch->pages), reads(cache.keys), reads(queries));
-    LAUNCH(q, causal_softmax, scores.rows, shape, updates(scores), reads(batch->positions));
+    LAUNCH(q, attention_scores, blocks, shape, writes(scores), positions(batch),
+           reads(batch->pages), reads(cache.heads), reads(queries));
+    LAUNCH(q, causal_softmax, scores.rows, shape, updates(scores), positions(batch));
     tensor out = op_temp(q, queries.rows, queries.width);
-    LAUNCH(q, attention_mix, blocks, shape, writes(out), reads(batch->positions),
-           reads(batch->pages), reads(cache.values), reads(scores));
+    LAUNCH(q, attention_mix, blocks, shape, writes(out), positions(batch), reads(batch->pages),
+           reads(cache.heads), reads(scores));
     op_free(q, scores);
     return out;
 }
@@ -170,7 +180,8 @@ tensor op_argmax(op_queue *q, tensor x) {
 }
 
 void op_advance(op_queue *q, const batch_state *batch, tensor next) {
-    kernel_shape shape = {.context = batch->tokens.width, .chunk = batch->chunk};
-    LAUNCH(q, advance, batch->tokens.rows, shape, updates(batch->tokens), updates(batch->positions),
-           reads(next));
+    kernel_shape shape = {
+        .rows = next.rows, .width = batch->ends.width, .context = batch->tokens.width};
+    LAUNCH(q, advance, 1, shape, updates(batch->tokens), updates(batch->positions), reads(next),
+           updates(batch->left), writes(batch->going), reads(batch->ends));
 }

@@ -38,18 +38,26 @@ typedef struct {
     size_t live_bytes, peak_bytes; /* of temporaries */
 } op_queue;
 
-/* The state of a batch, a row for each sequence. All of it is in device memory, so nothing that a
- * step launches depends on which step it is. */
+/* The state of a batch, a row for each sequence. A step that predicts finds all of it in device
+ * memory, so it can be repeated with no help from the host. */
 typedef struct {
     tensor tokens, positions;
-    tensor pages;   /* for each PAGE_TOKENS tokens of a row, their page in the caches */
+    tensor pages; /* for each PAGE_TOKENS tokens of a row, their page in the cache */
+    tensor left;  /* how many more tokens each sequence may get */
+    tensor ends;  /* one row of the tokens that end a text */
+    tensor going; /* one word, which is 0 once no sequence has a token left */
+
     uint32_t chunk; /* how many tokens of each sequence this step takes */
+    /* While prompts are fed, the host's count of the tokens so far takes the place of `positions`.
+     * Each launch or replay reads it anew. */
+    uint32_t *fed;
 } batch_state;
 
-/* One layer's keys and values, a row for each head of each page. */
+/* One layer's part of the cache, a row for each head: in each page its keys and then its values,
+ * with the other layers' rows between one page and the next. */
 typedef struct {
-    tensor keys, values;
-    uint32_t kv_heads, head_dim;
+    tensor heads;
+    uint32_t kv_heads, head_dim, page_heads;
 } kv_cache;
 
 /* One expert's share of a batch. All zeros stands for every row. */
@@ -78,7 +86,7 @@ tensor op_route(op_queue *q, tensor logits, uint32_t top_k);
 /* `results` has every expert's rows, one expert after another. */
 tensor op_combine(op_queue *q, tensor routes, tensor results);
 tensor op_argmax(op_queue *q, tensor x);
-/* `next` has a token to append to each sequence, or is all zeros. */
+/* `next` has a token for each sequence. */
 void op_advance(op_queue *q, const batch_state *batch, tensor next);
 
 #endif

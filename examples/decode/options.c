@@ -12,12 +12,14 @@ const char options_help[] =
     "  --model DIR    a Hugging Face folder (Llama or Mixtral); default: a small seeded model\n"
     "  --prompt IDS   token ids, such as 1,2,3; repeat it for a batch\n"
     "  --batch N      N made-up prompts of different lengths, in place of --prompt (default 1)\n"
-    "  --tokens N     new tokens for each prompt (default 32)\n"
+    "  --tokens N     the most new tokens for each prompt (default 32)\n"
+    "  --ignore-end   go on after the model's end-of-text token\n"
     "  --layers N     layers of the seeded model (default 4)\n"
     "  --experts N    make the seeded model a mixture of N experts, two to a token\n"
     "  --device NAME  nvidia or cpu; default: the first of these that works\n"
     "  --replay-only  leave out the eager run\n"
-    "  --dot FILE     write the step that predicts a token as Graphviz DOT\n";
+    "  --slowest N    time the step that predicts a token, and print its N slowest operations\n"
+    "  --dot FILE     write that step as Graphviz DOT, with the times if --slowest is given\n";
 
 static bool parse_count(const char *option, const char *text, uint32_t least, uint32_t most,
                         uint32_t *count) {
@@ -81,6 +83,9 @@ static bool parse_option(options *o, int letter, const char *word, uint32_t *bat
     case 'r':
         o->replay_only = true;
         return true;
+    case 'i':
+        o->ignore_end = true;
+        return true;
     case 'h':
         o->help = true;
         return true;
@@ -94,6 +99,8 @@ static bool parse_option(options *o, int letter, const char *word, uint32_t *bat
         return parse_count("layers", optarg, 1, MAX_COUNT, &o->layers);
     case 'e':
         return parse_count("experts", optarg, 2, MAX_COUNT, &o->experts);
+    case 's':
+        return parse_count("slowest", optarg, 1, MAX_WIDTH, &o->slowest);
     case ':':
         return FAIL("%s needs a value", word);
     default:
@@ -110,6 +117,8 @@ bool options_parse(options *o, int argc, char **argv) {
                                           {"experts", required_argument, NULL, 'e'},
                                           {"device", required_argument, NULL, 'd'},
                                           {"dot", required_argument, NULL, 'o'},
+                                          {"slowest", required_argument, NULL, 's'},
+                                          {"ignore-end", no_argument, NULL, 'i'},
                                           {"replay-only", no_argument, NULL, 'r'},
                                           {"help", no_argument, NULL, 'h'},
                                           {NULL, 0, NULL, 0}};

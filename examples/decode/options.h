@@ -6,8 +6,8 @@
 
 typedef struct {
     const char *model, *device, *dot; /* NULL if not given */
-    uint32_t new_tokens, layers, experts;
-    bool help, replay_only;
+    uint32_t new_tokens, layers, experts, slowest;
+    bool help, replay_only, ignore_end;
     uint32_t count;
     prompt prompts[MAX_BATCH];
 } options;

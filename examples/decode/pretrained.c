@@ -6,9 +6,9 @@
 #include "failure.h"
 #include "model.h"
 
-static void *read_tensor(void *files, const char *name, uint32_t rows, uint32_t width,
-                         dtype *type) {
-    return checkpoint_read(files, name, rows, width, type);
+static bool read_tensor(void *files, const char *name, matrix *m, void **values) {
+    return values ? (*values = checkpoint_read(files, name, m->rows, m->width, &m->type)) != NULL
+                  : checkpoint_type(files, name, m->rows, m->width, &m->type);
 }
 
 /* Some tied checkpoints store the head as well. If it differs, there is no telling which holds. */
@@ -30,12 +30,16 @@ static bool check_tied_head(checkpoint *files, const model_config *c) {
     return ok;
 }
 
-bool model_load(model *m, const char *folder) {
-    *m = (model){0};
-    checkpoint *files = config_read(&m->config, folder) ? checkpoint_open(folder) : NULL;
+static bool read_folder(model *m) {
+    checkpoint *files = checkpoint_open(m->folder);
     bool ok = files && check_tied_head(files, &m->config) &&
               model_fill(m, &(weight_source){.read = read_tensor, .state = files}) &&
               checkpoint_all_read(files);
     checkpoint_close(files);
     return ok;
+}
+
+bool model_load(model *m, const char *folder) {
+    *m = (model){.folder = folder, .read_weights = read_folder};
+    return config_read(&m->config, folder) && read_folder(m);
 }

@@ -1,10 +1,11 @@
 #include "step.h"
 
-static kv_cache layer_cache(const model_config *c, const step_state *state, uint32_t layer) {
-    uint32_t rows = state->caches.rows / (2 * c->layers);
-    return (kv_cache){tensor_rows(state->caches, 2 * layer * rows, rows),
-                      tensor_rows(state->caches, (2 * layer + 1) * rows, rows), c->kv_heads,
-                      c->head_dim};
+/* From the layer's first row in the first page to its last in the last committed page. */
+static kv_cache layer_cache(const model_config *c, region cache, uint32_t pages, uint32_t layer) {
+    tensor all = {cache.data, pages * page_heads(c), HEAD_PAGE_FLOATS(c->head_dim)};
+    uint32_t own = 2 * c->kv_heads;
+    return (kv_cache){tensor_rows(all, layer * own, all.rows - page_heads(c) + own), c->kv_heads,
+                      c->head_dim, page_heads(c)};
 }
 
 static void remember(op_queue *q, const layer_weights *layer, const step_state *state,
@@ -90,23 +91,23 @@ static void predict(op_queue *q, const model *m, const batch_state *batch, tenso
     op_free(q, next);
 }
 
-bool step_launch(op_queue *q, const model *m, const step_state *all, step_shape shape) {
+bool step_launch(op_queue *q, const model *m, step_state *all, step_shape shape) {
     const model_config *c = &m->config;
     step_state state = *all;
     batch_state *batch = &state.batch;
     batch->tokens.rows = batch->positions.rows = batch->pages.rows = shape.sequences;
+    batch->fed = shape.chunk ? &all->fed : NULL;
     batch->chunk = shape.chunk ? shape.chunk : 1;
 
     tensor x = op_embedding(q, batch, m->embedding);
     for (uint32_t i = 0; i < c->layers; i++) {
         const layer_weights *layer = &m->layers[i];
-        kv_cache cache = layer_cache(c, &state, i);
+        kv_cache cache = layer_cache(c, state.cache, shape.pages, i);
         tensor normed = op_rms_norm(q, x, layer->attention_norm, c->epsilon);
         remember(q, layer, &state, cache, normed);
         if (shape.chunk && i + 1 == c->layers) { /* the last cache is filled */
             op_free(q, normed);
             op_free(q, x);
-            op_advance(q, batch, (tensor){0});
             return !q->failed;
         }
         add_residual(q, x, attend(q, layer, &state, cache, normed));

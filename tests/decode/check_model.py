@@ -27,13 +27,17 @@ def main() -> None:
         sys.exit(77)
 
     program, prompts, expected = Path(sys.argv[1]), reference["prompts"], reference["tokens"]
-    tokens = generate.decode(program, model, prompts, len(expected[0]))
+    length = f"--tokens={len(expected[0])}"
+    tokens = generate.decode(program, model, prompts, length, "--ignore-end")
     assert tokens == expected, f"replay gave {tokens}, and transformers {expected}"
 
-    command = [sys.executable, str(EXAMPLE / "generate.py"), f"--decode={program}", "--tokens=8"]
-    text = subprocess.check_output([*command, str(model), reference["texts"][0]], text=True)
+    # The last answer ends early, and generate.py leaves its end-of-text token out of the text.
+    end = json.loads((model / "config.json").read_bytes())["eos_token_id"]
+    answer = expected[-1][: expected[-1].index(end)]
+    command = [sys.executable, str(EXAMPLE / "generate.py"), f"--decode={program}", length]
+    text = subprocess.check_output([*command, str(model), reference["texts"][-1]], text=True)
     tokenizer = generate.load_tokenizer(model)
-    assert text == tokenizer.decode(prompts[0] + expected[0][:8]) + "\n", text
+    assert text == tokenizer.decode(prompts[-1] + answer) + "\n", text
     print(f"{len(prompts)} prompts gave the {len(expected[0])} tokens of transformers")
 
 

@@ -27,6 +27,11 @@ static uint32_t random_bits(void) {
     return (uint32_t)(seed >> 32);
 }
 
+static bool upload(matrix *weights, const void *values) {
+    return succeeded(infinirtMalloc(&weights->data, matrix_bytes(*weights))) &&
+           matrix_upload(*weights, values);
+}
+
 TEST(every_finite_16_bit_weight_is_widened_exactly) {
     enum { COUNT = 1 << 16 };
     static uint16_t bits[COUNT];
@@ -35,7 +40,7 @@ TEST(every_finite_16_bit_weight_is_widened_exactly) {
     }
     for (dtype type = F16; type <= BF16; type++) {
         matrix weights = {NULL, COUNT, 1, type};
-        assert_works(matrix_upload(&weights, bits));
+        assert_works(upload(&weights, bits));
         tensor out = op_gemm(&queue, "widen", (tensor){&(float){1}, 1, 1}, weights);
         for (uint32_t i = 0; i < COUNT; i++) {
             assert_true(isnan(value_of(type, i)) || ((float *)out.data)[i] == value_of(type, i));
@@ -58,7 +63,7 @@ static void assert_product(dtype type, uint32_t rows, uint32_t width, uint32_t d
         x[i] = (float)(random_bits() % 2001) / 1000 - 1;
     }
     matrix weights = {NULL, width, depth, type};
-    assert_works(matrix_upload(&weights, type == F32 ? (void *)singles : halves));
+    assert_works(upload(&weights, type == F32 ? (void *)singles : halves));
     tensor out = op_gemm(&queue, "product", (tensor){x, rows, depth}, weights);
     for (size_t i = 0; i < (size_t)rows * width; i++) {
         double sum = 0;

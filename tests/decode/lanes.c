@@ -69,7 +69,7 @@ static void assert_lanes_match(const char *folder) {
     reference r;
     reference_load(&r, folder);
     assert_int_equal(pthread_barrier_init(&barrier, NULL, LANES), 0);
-    assert_decodes(&r, &(backend){.launch = launch_lanes}, NULL, DECODE_EAGER, 3, 2);
+    assert_decodes(&r, &(backend){.launch = launch_lanes}, NULL, DECODE_EAGER, LANES + 1, 2);
     pthread_barrier_destroy(&barrier);
     model_free(&r.model);
 }

@@ -94,6 +94,35 @@ TEST(a_config_of_transformers_4_is_understood) {
     assert_int_equal(config.kv_heads, 4);
 }
 
+TEST(the_end_of_text_is_one_token_or_a_list_or_none) {
+    static const struct {
+        const char *members;
+        uint32_t count, ends[2];
+    } cases[] = {{"\"eos_token_id\":7, \"next\":8", 1, {7}},
+                 {"\"eos_token_id\":[0, 9]", 2, {0, 9}},
+                 {"\"eos_token_id\":[]", 0, {0}},
+                 {"\"eos_token_id\":-1", 0, {0}},
+                 {"\"eos_token_id\":null", 0, {0}}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        write_model(cases[i].members);
+        model_config config;
+        assert_works(config_read(&config, scratch_folder()));
+        assert_int_equal(config.end_count, cases[i].count);
+        assert_memory_equal(config.ends, cases[i].ends, sizeof cases[i].ends);
+    }
+}
+
+TEST(weights_that_change_their_type_are_not_read_over_the_old_ones) {
+    write_model("");
+    model m;
+    assert_works(model_load(&m, scratch_folder()));
+    m.norm.type = BF16; /* as if the file had held half as many bytes for it */
+    assert_false(m.read_weights(&m));
+    assert_string_equal(last_error(),
+                        "model.norm.weight has changed its type since it was first read");
+    model_free(&m);
+}
+
 TEST(configs_that_would_give_wrong_tokens_are_refused) {
     static const char *const cases[][2] = {
         {"\"model_type\":\"qwen2\"", "model_type = \"qwen2\" is not supported"},
@@ -118,6 +147,8 @@ TEST(configs_that_would_give_wrong_tokens_are_refused) {
         {"\"num_key_value_heads\":3", "must divide num_attention_heads"},
         {"\"num_experts_per_tok\":5", "num_experts_per_tok must be a whole number from 1 to 4"},
         {"\"head_dim\":7", "head_dim must be even"},
+        {"\"eos_token_id\":\"</s>\"", "eos_token_id must be a token id"},
+        {"\"eos_token_id\":[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16]", "a list of at most 16"},
         {"\"rms_norm_eps\":-1", "rms_norm_eps must be a positive number"},
         {"\"hidden_size\":16777216", "is 47 x 20, but config.json calls for 47 x 16777216"},
         {"\"num_hidden_layers\":3", "no tensor model.layers.2.input_layernorm.weight"},
@@ -206,6 +237,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_type_is_kept_as_stored_if_it_is_finite),
         cmocka_unit_test(a_config_of_transformers_4_is_understood),
+        cmocka_unit_test(the_end_of_text_is_one_token_or_a_list_or_none),
+        cmocka_unit_test(weights_that_change_their_type_are_not_read_over_the_old_ones),
         cmocka_unit_test(configs_that_would_give_wrong_tokens_are_refused),
         cmocka_unit_test(malformed_headers_are_refused),
         cmocka_unit_test(truncated_and_damaged_weights_are_refused),

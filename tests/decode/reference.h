@@ -7,7 +7,15 @@
 #include "decoder.h"
 #include "failure.h"
 
-#define assert_works(call) assert_string_equal((call) ? "" : last_error(), "")
+static inline void check_works(bool works, const char *call, const char *file, int line) {
+    if (!works) {
+        print_error("%s\n  failed with \"%s\"\n", call, last_error());
+        _fail(file, line);
+        abort(); /* not reached, which static analysis cannot tell from cmocka's header */
+    }
+}
+
+#define assert_works(call) check_works(call, #call, __FILE__, __LINE__)
 
 enum { PROMPTS = 5, NEW_TOKENS = 32 };
 
@@ -17,10 +25,14 @@ typedef struct {
     uint32_t ids[PROMPTS][NEW_TOKENS], expected[PROMPTS][NEW_TOKENS];
 } reference;
 
+/* The ids go on past an end of text, so the model is left with no end tokens. */
 void reference_load(reference *r, const char *folder);
 
 /* Decodes the first `count` prompts as one batch, and compares their first `new_tokens` ids. */
-void assert_decodes(const reference *r, const backend *device, infinirtStream_t stream,
-                    decode_mode mode, uint32_t count, uint32_t new_tokens);
+void assert_decodes(reference *r, const backend *device, infinirtStream_t stream, decode_mode mode,
+                    uint32_t count, uint32_t new_tokens);
+
+/* To within rounding. */
+void assert_same_caches(const decoder *a, const decoder *b);
 
 #endif

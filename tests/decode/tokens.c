@@ -1,5 +1,5 @@
 /* The decoder against transformers, which decoded each prompt alone and without a cache. */
-#include <math.h>
+#include <stdatomic.h>
 
 #include "reference.h"
 
@@ -63,15 +63,37 @@ TEST(several_chunks_fill_the_caches_as_single_steps_do) {
     decoder *chunked = decoder_create(&m, &cpu_backend, NULL, &whole, 1, 1);
     assert_works(chunked && decoder_run(chunked, DECODE_REPLAY, &last));
     assert_int_equal(last, ids[LENGTH]);
-    if (stepped && chunked) {
-        const float *expected = stepped->state.caches.data, *values = chunked->state.caches.data;
-        for (size_t i = 0; i < tensor_bytes(stepped->state.caches) / sizeof *values; i++) {
-            assert_true(fabsf(values[i] - expected[i]) < 1e-4F);
-        }
-    }
+    assert_same_caches(stepped, chunked);
     decoder_destroy(stepped);
     decoder_destroy(chunked);
     model_free(&m);
+}
+
+static atomic_uint steps_taken;
+
+static infiniStatus_t count_steps(kernel_id kernel, uint32_t blocks, const kernel_args *args,
+                                  infinirtStream_t stream) {
+    steps_taken += kernel == KERNEL_advance;
+    return cpu_backend.launch(kernel, blocks, args, stream);
+}
+
+/* Token 2 ends the first prompt, which must not stop it, and is also its third new token. */
+TEST(each_sequence_stops_at_its_end_of_text_and_the_loop_with_the_last) {
+    static const backend counting = {.launch = count_steps};
+    static const uint32_t ends[] = {2, 40, 37}, lengths[PROMPTS] = {3, 15, 11, 8, 9};
+    reference r;
+    reference_load(&r, MODELS "/mixtral");
+    memcpy(r.model.config.ends, ends, sizeof ends);
+    r.model.config.end_count = sizeof ends / sizeof *ends;
+    for (size_t i = 0; i < PROMPTS; i++) {
+        memset(r.expected[i] + lengths[i], 0xff, (NEW_TOKENS - lengths[i]) * sizeof **r.expected);
+    }
+    for (decode_mode mode = DECODE_EAGER; mode <= DECODE_REPLAY; mode++) {
+        steps_taken = 0;
+        assert_decodes(&r, &counting, NULL, mode, PROMPTS, NEW_TOKENS);
+        assert_int_equal(steps_taken, 15);
+    }
+    model_free(&r.model);
 }
 
 TEST(replays_past_the_end_leave_the_tokens_alone) {
@@ -80,7 +102,7 @@ TEST(replays_past_the_end_leave_the_tokens_alone) {
     uint32_t out[4];
     decoder *d = decoder_create(&r.model, &cpu_backend, NULL, r.prompts, 1, 4);
     assert_works(d && decoder_run(d, DECODE_REPLAY, out));
-    for (int i = 0; d && i < 2 * PAGE_TOKENS; i++) {
+    for (int i = 0; i < 2 * PAGE_TOKENS; i++) {
         assert_ok(infinirtReplay(d->predicting.recording, NULL));
     }
     assert_works(decoder_fetch(d, out));
@@ -102,7 +124,7 @@ TEST(an_overflow_is_an_error_and_not_a_token) {
     model_free(&r.model);
 }
 
-static void assert_refused(const model *m, prompt p, uint32_t new_tokens, const char *message) {
+static void assert_refused(model *m, prompt p, uint32_t new_tokens, const char *message) {
     assert_null(decoder_create(m, &cpu_backend, NULL, &p, 1, new_tokens));
     assert_string_equal(last_error(), message);
 }
@@ -125,6 +147,7 @@ int main(void) {
         cmocka_unit_test(mixtral_on_a_non_blocking_stream),
         cmocka_unit_test(prompts_of_any_length_give_the_tokens_of_transformers),
         cmocka_unit_test(several_chunks_fill_the_caches_as_single_steps_do),
+        cmocka_unit_test(each_sequence_stops_at_its_end_of_text_and_the_loop_with_the_last),
         cmocka_unit_test(replays_past_the_end_leave_the_tokens_alone),
         cmocka_unit_test(an_overflow_is_an_error_and_not_a_token),
         cmocka_unit_test(prompts_that_the_model_cannot_take_are_refused),
