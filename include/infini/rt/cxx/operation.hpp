@@ -9,8 +9,8 @@
 
 namespace infini::rt {
 
-// Declares the bytes from a view's first element to its last. The operation gets this `ptr`, which
-// is the view's data() unless a stride is negative.
+// Declares the bytes from a view's lowest element to the end of its highest, gaps included. The
+// operation is given the start of that range, which is before data() if a stride is negative.
 inline infinirtBuffer_t BufferOf(const TensorView &view, std::uint32_t access) {
     std::size_t before = 0, size = view.numel() ? view.element_size() : 0;
     for (std::size_t dim = 0; size && dim < view.ndim(); ++dim) {
@@ -71,9 +71,9 @@ struct Boxed {
 
 } // namespace detail
 
-// infinirtLaunchOp for `run(void *const *buffers, infinirtStream_t stream)`, which returns a status
-// or nothing. `run` lives as long as the operation. What it throws becomes a status, with what() in
-// the message.
+// Does what infinirtLaunchOp does, for a callable `run(void *const *buffers, infinirtStream_t)`
+// that returns a status or nothing. The operation keeps `run`, and whatever it captured, until its
+// work has ended. If `run` throws, the operation fails, with what() in the message.
 template <typename Run, typename Buffers = std::initializer_list<infinirtBuffer_t>>
 infiniStatus_t LaunchOp(const char *name, std::uint32_t flags, const Buffers &buffers,
                         infinirtStream_t stream, Run run) {

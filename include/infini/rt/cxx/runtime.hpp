@@ -27,7 +27,7 @@ namespace infini::rt::detail {
 
 using runtime::Error;
 
-// The C calls, which another runtime in the process can't take the place of.
+// This library's C calls, even if another runtime in the process exports the same names.
 inline const infinirtCalls_t &C() { return *infinirtGetCalls(); }
 
 inline Error Fail(Error status, const char *message) {
@@ -35,16 +35,17 @@ inline Error Fail(Error status, const char *message) {
     return status;
 }
 
-// A GPU type that was selected and not yet used. Selecting can't fail, and must not open device 0
-// on the way to SetDevice(3), so the library hears of it only with the next call. After that the
-// library alone holds the choice, and every module of the process and the C API agree on it.
+// A GPU type that this thread has selected but not yet used. set_runtime_device_type cannot fail,
+// and must not open device 0 when SetDevice(3) is about to follow, so the library is told only at
+// the next call. From then on only the library holds the choice, so that the C API and every shared
+// object in the process agree on it.
 __attribute__((visibility("default"))) inline thread_local std::optional<infiniDevice_t>
     pending_type;
 
 // The device of `runtime::X`.
 struct SelectedDevice {
-    // The GPU type that the library has yet to hear of, or the CPU for none. A thread that has
-    // chosen nothing, in C or C++, has the starting type selected.
+    // The GPU type that the library has not yet been told of, or the CPU if there is none. For a
+    // thread that has chosen nothing, in C or C++, that is the type on which threads start.
     static infiniDevice_t Pending() {
         if (pending_type) {
             return *pending_type;
@@ -228,10 +229,12 @@ using Selected = Calls<SelectedDevice, runtime::Stream>;
 
 namespace infini::rt {
 
-// This thread's device type. At first it is the CPU, or the one GPU type that the program's
-// switches name. The C API shares it from the first `runtime::` call on.
+// This thread's device type. A thread starts on the CPU, unless the program was built with a macro
+// such as WITH_NVIDIA for exactly one GPU vendor; then it starts on that vendor's current device.
 inline Device::Type runtime_device_type() { return Device::FromC(detail::SelectedDevice::Type()); }
 
+// Selects the type for this thread's `runtime::` calls, and opens no device. If a GPU type has no
+// devices, the next such call fails. The C API follows the choice from that call on.
 inline void set_runtime_device_type(Device::Type type) {
     detail::pending_type.reset();
     if (type == Device::Type::kCpu) {
@@ -283,7 +286,8 @@ inline constexpr auto GraphInstantiate = detail::Selected::GraphInstantiate;
 inline constexpr auto GraphExecDestroy = detail::Selected::GraphExecDestroy;
 inline constexpr auto GraphLaunch = detail::Selected::GraphLaunch;
 
-// A base for a caller's own runtime, which `static_assert(Derived::Validate())` then checks.
+// Derive a runtime of your own from this, and `static_assert(Derived::Validate())` checks that it
+// has the members that operators need.
 template <typename Derived>
 struct DeviceRuntime {
     static constexpr bool Validate() {
