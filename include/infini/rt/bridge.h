@@ -36,7 +36,8 @@ enum {
     INFINIRT_PREPARE_STRICT = 1,
     /* A replay may call `run` again, under capture, for the capturable operations whose values or
      * bound addresses have changed, and put the result into the native graph in place. Where that
-     * cannot be done it builds the graphs again, once, with those operations left to the host. */
+     * cannot be done it builds the graphs again, with those operations left to the host. The
+     * prepare reads the values too. `run` may pass its copy of a value on to another operation. */
     INFINIRT_PREPARE_PATCH = 2
 };
 enum { INFINIRT_MAX_BUFFERS = 4096 };
@@ -78,7 +79,8 @@ INFINIRT_API infiniStatus_t infinirtLaunchOp(const infinirtOp_t *op,
 INFINIRT_API infiniStatus_t infinirtRecordBegin(infinirtStream_t stream);
 /* While the stream records: the most bytes that this recording's temporaries may take, in place of
  * twice their peak in program order (or 1 MiB more than it). It lasts through updates. A lower
- * limit adds order, and the end fails with INFINI_STATUS_OUT_OF_MEMORY if it cannot be met. */
+ * limit adds order, and the end fails with INFINI_STATUS_OUT_OF_MEMORY if it cannot be met. A
+ * recorded loop counts as one temporary, of its body's `temp_bytes`. */
 INFINIRT_API infiniStatus_t infinirtRecordSetTempLimit(infinirtStream_t stream, size_t bytes);
 /* An abort, or any failed end, leaves the stream usable and nothing held. */
 INFINIRT_API infiniStatus_t infinirtRecordEnd(infinirtStream_t stream,
@@ -107,7 +109,8 @@ INFINIRT_API infiniStatus_t infinirtRecordingPrepare(infinirtRecording_t recordi
  *
  * On a stream that is recording, it becomes part of that recording, as it is now. Under a stream
  * capture it is captured, if all its operations can be and none has a value. Either way `recording`
- * may then be destroyed. Recordings nest at most 32 deep, and to at most 2^22 operations. */
+ * may then be destroyed. Recordings nest at most 32 deep, and to at most 2^22 operations,
+ * those of loops included, and 2^23 declared buffers. */
 INFINIRT_API infiniStatus_t infinirtReplay(infinirtRecording_t recording, infinirtStream_t stream);
 
 typedef struct {
@@ -124,7 +127,8 @@ INFINIRT_API infiniStatus_t infinirtReplayWith(infinirtRecording_t recording,
                                                size_t binding_count, infinirtStream_t stream);
 
 /* Prepares one set of bindings without a replay, and keeps its native graphs until the recording is
- * updated or destroyed, or their memory is freed. */
+ * updated or destroyed, or their memory is freed. With INFINIRT_PREPARE_PATCH, once half of the
+ * graphs that the device allows are in use, further sets share one that is patched. */
 INFINIRT_API infiniStatus_t infinirtRecordingPrepareWith(infinirtRecording_t recording,
                                                          const infinirtBinding_t *bindings,
                                                          size_t binding_count, uint32_t flags,
@@ -133,8 +137,8 @@ INFINIRT_API infiniStatus_t infinirtRecordingPrepareWith(infinirtRecording_t rec
 /* Replays `body` while `*flag` is not 0, and at most `max_passes` times. The flag is in the
  * device's memory, and is read in stream order before each pass. Values are copied once. It can be
  * recorded, but not captured by a vendor. On a vendor's device the call waits to read the flag,
- * unless the device has INFINIRT_CAP_GRAPH_LOOPS and `body` was prepared as one native graph that
- * no replay has patched. */
+ * unless the device has INFINIRT_CAP_GRAPH_LOOPS and `body` was prepared as one native graph. After
+ * a patch it waits for 64 passes, and then builds the graph again. */
 INFINIRT_API infiniStatus_t infinirtReplayWhile(infinirtRecording_t body, const uint32_t *flag,
                                                 uint32_t max_passes, infinirtStream_t stream);
 
@@ -146,9 +150,9 @@ INFINIRT_API infiniStatus_t infinirtReplayTimed(infinirtRecording_t recording, f
 typedef struct {
     size_t struct_size, op_count, segment_count, native_segment_count;
     size_t temp_bytes; /* exact, and known before anything is allocated */
-    size_t held_bytes; /* those, and the blocks that were freed while it was recorded or prepared */
+    size_t held_bytes; /* those, and what was freed while it was recorded, prepared or patched */
     /* Since it was made: replays that launched native graphs as they were, that patched them first,
-     * and that had none; and how often a replay built graphs again because it could not patch. */
+     * and that had none; and how often a replay built graphs again. */
     uint64_t native_replays, patched_replays, host_replays, rebuilds;
 } infinirtRecordingInfo_t;
 

@@ -74,7 +74,8 @@ typedef struct {
     RT_ARRAY(rt_value_user) value_users;
     size_t value_bytes;
     RT_ARRAY(rt_part) parts;
-    unsigned depth; /* of nesting */
+    unsigned depth;    /* of nesting */
+    size_t looped_ops; /* in the bodies of its loops, and of theirs */
 
     RT_ARRAY(rt_temp) temps;
     size_t temp_bytes;

@@ -28,6 +28,9 @@ typedef struct rt_capture {
     infinirtStreamCaptureMode_t mode;
     pthread_t thread;
     bool internal;
+    /* If it is internal: the copies of the values of the operations that it calls. */
+    const char *values;
+    size_t value_bytes;
 
     pthread_mutex_t mutex; /* guards the rest */
     uint64_t id;
@@ -131,6 +134,8 @@ infiniStatus_t rt_capture_end(rt_capture *capture, rt_program **program, void **
 infiniStatus_t rt_internal_capture_begin(rt_stream *stream, const atomic_uint *give_up,
                                          rt_capture **capture);
 void rt_internal_capture_end(rt_capture *capture);
+/* Forgets what broke it, before the vendor's capture begins anew. */
+void rt_capture_mend(rt_capture *capture);
 /* After each operation's `run`, with its status: fails if it did what a graph cannot repeat. */
 infiniStatus_t rt_internal_capture_end_op(rt_capture *capture, infiniStatus_t status);
 

@@ -29,8 +29,20 @@ static infiniStatus_t watch_buffers(rt_resources *resources, const rt_work *work
     return RT_OK;
 }
 
+/* An operation may pass its own values on to another, since it is captured again when they change.
+ */
+static infiniStatus_t require_capturable(const rt_capture *capture, rt_work work) {
+    work.has_values = false;
+    for (size_t i = 0; i < work.buffer_count; i++) {
+        work.has_values |=
+            work.buffers[i].access == INFINIRT_ACCESS_VALUE &&
+            (uintptr_t)work.buffers[i].ptr - (uintptr_t)capture->values >= capture->value_bytes;
+    }
+    return rt_require_capturable(&work);
+}
+
 static infiniStatus_t pass_on(rt_capture *capture, rt_stream *stream, const rt_work *work) {
-    RT_TRY(rt_require_capturable(work));
+    RT_TRY(require_capturable(capture, *work));
     RT_TRY(capture->internal ? rt_require_pinned(work)
                              : RT_WHILE_OPEN(capture, watch_buffers(capture->resources, work)));
     RT_TRY(rt_work_run(stream, work));
@@ -150,6 +162,8 @@ void rt_internal_capture_end(rt_capture *capture) {
     rt_stream_reopen(capture->origin);
     rt_release(capture);
 }
+
+void rt_capture_mend(rt_capture *capture) { RT_WHILE_OPEN(capture, capture->broken = RT_OK); }
 
 /* An event that the operation itself waited for only forks or joins its streams. Its real record is
  * then out of date, so from now on others are told that it was last recorded in a capture. */

@@ -227,11 +227,10 @@ static infiniStatus_t require_same_conflicts(rt_binding_set *set, const rt_progr
     return may_conflict ? require_no_new_conflict(set) : RT_OK;
 }
 
-static infiniStatus_t watch_actual(rt_binding *binding, bool for_nesting) {
+static infiniStatus_t watch_actual(rt_binding *binding, rt_allocation_kind also_allowed) {
     rt_allocation_view view = rt_allocation_watch((void *)binding->actual);
     bool ours = view.kind == RT_ALLOCATION_DEVICE || view.kind == RT_ALLOCATION_HOST;
-    RT_REQUIRE(ours || view.kind == RT_ALLOCATION_NONE ||
-                   (for_nesting && view.kind == RT_ALLOCATION_PLACEHOLDER),
+    RT_REQUIRE(ours || view.kind == RT_ALLOCATION_NONE || view.kind == also_allowed,
                INFINI_STATUS_STALE_MEMORY,
                "%p is bound to %p, which has been freed or is a temporary",
                (void *)binding->recorded, (void *)binding->actual);
@@ -250,7 +249,7 @@ static bool suits_copy(const rt_side *side, const rt_device *stream_device, uint
     if (view.kind == RT_ALLOCATION_NONE) { /* a launch would take it to be what its kind says */
         return !was->ours || was->device == stream_device || side->within_host;
     }
-    rt_place now = view.kind == RT_ALLOCATION_PLACEHOLDER
+    rt_place now = view.kind == RT_ALLOCATION_PLACEHOLDER || view.kind == RT_ALLOCATION_FREED
                        ? (rt_place){.device = (rt_device *)stream_device}
                        : rt_place_of(&view, true);
     return now.device == was->device &&
@@ -287,11 +286,12 @@ static bool maps_a_value(const rt_binding *binding, const rt_program *program) {
 }
 
 infiniStatus_t rt_binding_set_check(rt_binding_set *set, const rt_program *program,
-                                    const rt_address_index *index, bool for_nesting) {
+                                    const rt_address_index *index,
+                                    rt_allocation_kind also_allowed) {
     set->index = index;
     RT_TRY(require_same_conflicts(set, program));
     for (rt_binding *binding = set->items; binding < set->items + set->count; binding++) {
-        RT_TRY(watch_actual(binding, for_nesting));
+        RT_TRY(watch_actual(binding, also_allowed));
         RT_REQUIRE(!rt_settings.check || binding->first < binding->end ||
                        maps_a_value(binding, program),
                    INFINI_STATUS_CHECK_FAILED, "the binding of %p matches no declared buffer",

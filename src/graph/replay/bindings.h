@@ -46,10 +46,10 @@ infiniStatus_t rt_binding_set_create(const infinirtBinding_t *given, size_t coun
 bool rt_binding_sets_equal(const rt_binding_set *a, const rt_binding_set *b);
 
 /* Refuses bindings that cut through a declared buffer, make a written one overlap another, give a
- * copy another kind of memory, or lead to freed memory. With `for_nesting` they may lead to the
- * temporaries of an outer recording. */
+ * copy another kind of memory, or lead to freed memory. `also_allowed` is for what an outer
+ * recording vouches for: its placeholders, or blocks that were freed into its keeping. */
 infiniStatus_t rt_binding_set_check(rt_binding_set *set, const rt_program *program,
-                                    const rt_address_index *index, bool for_nesting);
+                                    const rt_address_index *index, rt_allocation_kind also_allowed);
 /* A binding whose memory has been freed since that check, or NULL. */
 const rt_binding *rt_binding_set_first_freed(const rt_binding_set *set);
 /* Refuses it if the program would touch recorded memory that has been freed. */

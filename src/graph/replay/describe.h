@@ -7,9 +7,9 @@
 typedef struct {
     rt_instance *instance;
     const rt_program *program;
-    rt_executable *native;      /* of a plain replay, or NULL */
-    const _Atomic float *times; /* or NULL */
-    infinirtRecordingInfo_t info;
+    rt_executable *native;        /* of a plain replay, or NULL */
+    const _Atomic float *times;   /* or NULL */
+    infinirtRecordingInfo_t info; /* without the two figures that take a search */
 } rt_description;
 
 void rt_describe(rt_recording *recording, rt_description *description);

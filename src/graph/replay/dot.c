@@ -82,18 +82,14 @@ static drawing begin_drawing(writer *out, const rt_program *program) {
     return (drawing){.out = out, .program = program, .first_node = out->nodes - program->ops.count};
 }
 
-/* Loops that hold many loops could make a picture without end, so late ones are drawn closed. */
 static void put_loop(const drawing *at, uint32_t index, const rt_loop_args *loop) {
-    enum { MOST_NODES = 1 << 22 };
     const rt_program *program = loop->body->instance->program;
     put(at->out, "  subgraph cluster_loop%zu {\n    label=\"at most %u passes\";\n",
         at->out->clusters++, loop->max_passes);
     put_op(at, index);
-    if (at->out->nodes < MOST_NODES) {
-        const drawing body = begin_drawing(at->out, program);
-        put_range(&body, 0, (uint32_t)program->ops.count, 0);
-        put_edges(&body);
-    }
+    const drawing body = begin_drawing(at->out, program);
+    put_range(&body, 0, (uint32_t)program->ops.count, 0);
+    put_edges(&body);
     put(at->out, "  }\n");
 }
 

@@ -16,7 +16,7 @@ typedef struct {
 /* An operation's work in a native segment. */
 typedef struct {
     void *part;              /* the plugin's; NULL if it cannot be patched */
-    rt_resources *resources; /* what its latest patch holds */
+    rt_resources *resources; /* what its latest patch holds, shared with others of its lane */
     bool has_failed;         /* as a part, so it is captured without one */
 } rt_patchable;
 
@@ -37,11 +37,13 @@ typedef struct rt_executable {
     rt_binding_set *bound;
     char *values;
     bool was_patched;
+    atomic_size_t patch_bytes; /* that the parts' resources hold */
 
     size_t spares_tried; /* if it only holds executables for a prepare to update */
 
     void *loop;
     bool cannot_loop;
+    uint32_t flag_reads; /* by the host, since the latest patch */
 
     rt_event *fence;   /* after its latest replay */
     rt_event *earlier; /* until then, after the launches of executables that it took over */
@@ -55,11 +57,22 @@ typedef struct rt_executable {
  * launches. */
 rt_executable *rt_executable_create(rt_device *device, rt_program *program, rt_arena_block *block);
 
+static inline size_t rt_most_executables(const rt_device *device) {
+    return device->ops.most_executables ? device->ops.most_executables : 16384;
+}
+
 /* There is room for it. */
 void rt_executable_add(rt_executable *executable, rt_segment segment);
 /* Takes a segment's native executable out of it. */
 void *rt_executable_take_exec(rt_executable *executable, size_t segment);
 void rt_executable_drop_parts(rt_executable *executable, uint32_t first, uint32_t end);
+
+/* The one graph that holds all its work, if the device has loops; otherwise NULL. */
+static inline void *rt_executable_loop_body(const rt_executable *executable) {
+    return executable->segments.count == 1 && executable->device->ops.loop_create
+               ? executable->segments.items[0].graph
+               : NULL;
+}
 
 /* The index of the segment that holds the operation. */
 size_t rt_executable_segment_of(const rt_executable *executable, size_t op);

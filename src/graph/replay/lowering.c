@@ -192,9 +192,7 @@ infiniStatus_t rt_lower(rt_lowering *lowering, uint32_t first, uint32_t end, voi
     *blame = RT_BLAME_VENDOR;
     *graph = NULL;
     lowering->events_used = 0;
-    pthread_mutex_lock(&lowering->capture->mutex);
-    lowering->capture->broken = RT_OK;
-    pthread_mutex_unlock(&lowering->capture->mutex);
+    rt_capture_mend(lowering->capture);
     infiniStatus_t status = at.signals ? capture_segment(&at, graph, blame) : rt_fail_no_memory();
     if (status != RT_OK) {
         rt_lowering_drop(lowering, first, end, *graph);

@@ -3,7 +3,7 @@
 #include "graph/replay/recording.h"
 #include "memory/pool/pool.h"
 
-enum { MAX_DEPTH = 32, MAX_NESTED_OPS = 1 << 22 };
+enum { MAX_DEPTH = 32, MAX_NESTED_OPS = 1 << 22, MAX_NESTED_BUFFERS = 1 << 23 };
 
 /* Calls `fn` with each operation as it would be launched, with its buffers at these `pointers`. */
 static infiniStatus_t for_each_work(const rt_program *program, void *const *pointers,
@@ -37,8 +37,32 @@ static infiniStatus_t for_each_work(const rt_program *program, void *const *poin
     return status;
 }
 
-static infiniStatus_t borrow(void *builder, const rt_work *work) {
-    return rt_builder_borrow(builder, work);
+static infiniStatus_t run_loop(void *const *buffers, const void *args, infinirtStream_t handle);
+
+/* Each place where a loop stands has a recording of its own, for the native graphs that suit its
+ * bindings and temporaries there. */
+static infiniStatus_t store_loop(rt_resources *resources, rt_program *body, rt_loop_args loop,
+                                 const void **args) {
+    if (!RT_RESERVE(resources->kept, 2)) { /* one stays free, for the nested program */
+        return rt_fail_no_memory();
+    }
+    RT_TRY(rt_recording_create(body, false, &loop.body));
+    RT_APPEND(resources->kept) = &loop.body->object;
+    loop.index = loop.index ? rt_retain(loop.index) : rt_address_index_create(body);
+    loop.body->instance->index = loop.index;
+    *args = rt_resources_store(resources, &loop, sizeof loop);
+    return loop.index && *args ? RT_OK : rt_fail_no_memory();
+}
+
+static infiniStatus_t borrow(void *context, const rt_work *inner) {
+    rt_builder *builder = context;
+    rt_work work = *inner;
+    if (work.op->run == run_loop) {
+        const rt_loop_args *loop = work.args;
+        RT_TRY(store_loop(builder->program->resources, loop->body->instance->program, *loop,
+                          &work.args));
+    }
+    return rt_builder_borrow(builder, &work);
 }
 
 static infiniStatus_t add_parts(rt_program *outer, const rt_program *inner) {
@@ -152,21 +176,15 @@ static size_t declare_loop(infinirtBuffer_t *buffers, const rt_program *body,
 
 static infiniStatus_t add_loop(rt_builder *builder, const rt_request *request) {
     rt_program *body = request->instance->program;
-    rt_resources *resources = builder->program->resources;
-    rt_loop_args loop = {.max_passes = request->max_passes};
-    RT_REQUIRE(body->uses.count <= MAX_NESTED_OPS, INFINI_STATUS_BAD_PARAM,
-               "a recorded loop's body declares %zu buffers; the limit is %d", body->uses.count,
-               MAX_NESTED_OPS);
-    RT_TRY(rt_recording_create(body, false, &loop.body));
-    RT_APPEND(resources->kept) = &loop.body->object;
-    loop.index = loop.body->instance->index = rt_address_index_create(body);
+    const void *args = NULL;
+    RT_TRY(store_loop(builder->program->resources, body,
+                      (rt_loop_args){.max_passes = request->max_passes}, &args));
     infinirtOp_t op = {"loop", run_loop, NULL, INFINIRT_OP_CONCURRENT};
     for (size_t i = 0; i < body->ops.count; i++) {
         op.flags &= body->ops.items[i].flags;
     }
-    const void *args = rt_resources_store(resources, &loop, sizeof loop);
     infinirtBuffer_t *buffers = RT_NEW_ITEMS(infinirtBuffer_t, LOOP_EXTENTS + body->uses.count);
-    infiniStatus_t status = loop.index && args && buffers ? RT_OK : rt_fail_no_memory();
+    infiniStatus_t status = buffers ? RT_OK : rt_fail_no_memory();
     if (status == RT_OK) {
         buffers[LOOP_FLAG] =
             (infinirtBuffer_t){(void *)request->flag, sizeof *request->flag, INFINIRT_ACCESS_READ};
@@ -176,7 +194,7 @@ static infiniStatus_t add_loop(rt_builder *builder, const rt_request *request) {
                      : RT_OK;
     }
     if (status == RT_OK) {
-        size_t count = declare_loop(buffers, body, loop.index);
+        size_t count = declare_loop(buffers, body, ((const rt_loop_args *)args)->index);
         status = rt_builder_borrow(
             builder,
             &(rt_work){.op = &op, .buffers = buffers, .buffer_count = count, .args = args});
@@ -190,13 +208,16 @@ static infiniStatus_t splice(rt_builder *builder, const void *context) {
     rt_program *inner = request->instance->program, *outer = builder->program;
     RT_REQUIRE(inner->depth < MAX_DEPTH, INFINI_STATUS_BAD_PARAM, "recordings nest at most %d deep",
                MAX_DEPTH);
-    RT_REQUIRE(request->flag || (outer->ops.count + inner->ops.count <= MAX_NESTED_OPS &&
-                                 outer->parts.count + inner->parts.count < MAX_NESTED_OPS &&
-                                 outer->temps.count + inner->temps.count <= MAX_NESTED_OPS),
+    const size_t inner_ops = inner->ops.count + inner->looped_ops;
+    RT_REQUIRE(outer->ops.count + outer->looped_ops + inner_ops <= MAX_NESTED_OPS &&
+                   outer->parts.count + inner->parts.count < MAX_NESTED_OPS &&
+                   outer->temps.count + inner->temps.count <= MAX_NESTED_OPS,
                INFINI_STATUS_BAD_PARAM,
                "nesting may bring a recording to at most %d operations, parts or temporaries",
                MAX_NESTED_OPS);
-    if (!RT_RESERVE(outer->resources->kept, 2)) {
+    RT_REQUIRE(outer->uses.count + inner->uses.count <= MAX_NESTED_BUFFERS, INFINI_STATUS_BAD_PARAM,
+               "nesting may bring a recording to at most %d declared buffers", MAX_NESTED_BUFFERS);
+    if (!RT_RESERVE(outer->resources->kept, 1)) {
         return rt_fail_no_memory();
     }
     const rt_builder_mark mark = rt_builder_mark_now(builder);
@@ -212,6 +233,7 @@ static infiniStatus_t splice(rt_builder *builder, const void *context) {
         return status;
     }
     outer->depth = RT_MAX(outer->depth, inner->depth + 1);
+    outer->looped_ops += request->flag ? inner_ops : inner->looped_ops;
     return RT_OK;
 }
 

@@ -1,11 +1,15 @@
 /* Bringing native graphs up to date with a replay's values and bindings. The cost follows what has
- * changed. Where a patch is no use, the graphs are built again once, with those operations left to
- * the host. */
+ * changed. Where a patch is no use, the graphs are built again, with those operations left to the
+ * host from then on. */
 #include "base/log.h"
+#include "graph/plan/plan.h"
 #include "graph/record/capture.h"
 #include "graph/replay/recording.h"
 
-typedef RT_ARRAY(uint32_t) op_list;
+typedef struct {
+    uint32_t lane, op;
+} change;
+typedef RT_ARRAY(change) op_list;
 
 static bool note_change(op_list *changed, const rt_executable *native, uint32_t op) {
     if (native->host_reasons[op]) {
@@ -14,7 +18,7 @@ static bool note_change(op_list *changed, const rt_executable *native, uint32_t 
     if (!RT_RESERVE(*changed, 1)) {
         return false;
     }
-    RT_APPEND(*changed) = op;
+    RT_APPEND(*changed) = (change){native->program->plan->nodes[op].lane, op};
     return true;
 }
 
@@ -42,9 +46,9 @@ static bool note_rebound(op_list *changed, const rt_executable *native, const rt
     return noted;
 }
 
-static int ascending(const void *left, const void *right) {
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
+static int by_lane(const void *left, const void *right) {
+    const change *a = left, *b = right;
+    return a->lane != b->lane ? (int)a->lane - (int)b->lane : (int)a->op - (int)b->op;
 }
 
 static infiniStatus_t find_changes(op_list *changed, const rt_executable *native,
@@ -60,11 +64,11 @@ static infiniStatus_t find_changes(op_list *changed, const rt_executable *native
             note_change(changed, native, program->value_users.items[i].op);
     }
     if (changed->count > 1) {
-        qsort(changed->items, changed->count, sizeof *changed->items, ascending);
+        qsort(changed->items, changed->count, sizeof *changed->items, by_lane);
     }
     size_t kept = 0;
     for (size_t i = 0; i < changed->count; i++) {
-        if (!kept || changed->items[i] != changed->items[kept - 1]) {
+        if (!kept || changed->items[i].op != changed->items[kept - 1].op) {
             changed->items[kept++] = changed->items[i];
         }
     }
@@ -72,126 +76,176 @@ static infiniStatus_t find_changes(op_list *changed, const rt_executable *native
     return noted ? RT_OK : rt_fail_no_memory();
 }
 
-/* The operation's earlier resources go to `replaced`, to end after the launches that use them. */
-static infiniStatus_t patch_op(rt_capture *capture, rt_executable *native, uint32_t index,
-                               void *const *pointers, rt_resources *replaced) {
-    const rt_op *op = &native->program->ops.items[index];
-    rt_patchable *patchable = &native->parts[index];
-    rt_device *device = native->device;
-    void *stream = capture->origin->native;
-    void *exec = native->segments.items[rt_executable_segment_of(native, index)].exec;
-    if (!RT_RESERVE(replaced->kept, 1) || !(capture->resources = rt_resources_create(device))) {
+typedef struct {
+    const rt_request *request;
+    rt_executable *native;
+    rt_capture *capture;
+    rt_resources *replaced; /* what earlier patches held, to end after the launches that use it */
+    size_t refused;
+} patching;
+
+/* The failure that was just met is the reason. */
+static void leave_to_host(patching *job, uint32_t op) {
+    job->request->instance->changes_shape[op] = true;
+    if (!job->refused++) {
+        rt_log(INFINIRT_LOG_WARNING,
+               "operation \"%s\", and any like it, is replayed from the host from now on: %s",
+               job->native->program->ops.items[op].name, rt_error_text());
+    }
+}
+
+static infiniStatus_t take_resources(const patching *job, rt_patchable *patchable) {
+    rt_resources *old = patchable->resources;
+    if (!job->capture->resources || !RT_RESERVE(job->replaced->kept, 1)) {
         return rt_fail_no_memory();
     }
-    RT_APPEND(replaced->kept) = (rt_object *)patchable->resources;
-    patchable->resources = capture->resources;
-    rt_capture_renumber(capture);
-    RT_TRY(RT_CALL(device, patch_begin, stream, exec, patchable->part));
-    infiniStatus_t status = rt_op_call(op->name, op->run, pointers + op->first_use, op->args);
+    if (old && old->held && old->object.references == 1) {
+        job->native->patch_bytes -= old->held_bytes;
+        RT_APPEND(job->replaced->kept) = &old->object;
+    } else {
+        rt_release(old);
+    }
+    patchable->resources = rt_retain(job->capture->resources);
+    return RT_OK;
+}
+
+static infiniStatus_t patch_op(const patching *job, uint32_t index) {
+    rt_capture *capture = job->capture;
+    rt_executable *native = job->native;
+    const rt_op *op = &native->program->ops.items[index];
+    void *const *pointers = job->request->instance->operands.pointers + op->first_use;
+    void *stream = capture->origin->native, *part = native->parts[index].part;
+    void *exec = native->segments.items[rt_executable_segment_of(native, index)].exec;
+    RT_TRY(take_resources(job, &native->parts[index]));
+    rt_capture_mend(capture);
+    RT_TRY(RT_CALL(native->device, patch_begin, stream, exec, part));
+    infiniStatus_t status = rt_op_call(op->name, op->run, pointers, op->args);
     status = rt_capture_verdict(capture, rt_internal_capture_end_op(capture, status));
-    infiniStatus_t ended =
-        RT_CALL(device, patch_end, stream, exec, patchable->part, status == RT_OK);
+    rt_saved_error saved;
+    if (status != RT_OK) {
+        rt_error_save(&saved);
+    }
+    infiniStatus_t ended = RT_CALL(native->device, patch_end, stream, exec, part, status == RT_OK);
     rt_capture_dismiss(capture, 1);
+    if (status != RT_OK) {
+        rt_error_restore(&saved);
+    }
     return status != RT_OK ? status : ended;
 }
 
-static infiniStatus_t patch_ops(rt_capture *capture, rt_executable *native, const op_list *changed,
-                                const rt_operands *now, rt_resources *replaced) {
-    infiniStatus_t status = RT_OK;
-    for (size_t i = 0; i < changed->count && status == RT_OK; i++) {
-        status = patch_op(capture, native, changed->items[i], now->pointers, replaced);
+/* The operations of a lane run one after another, so they can share their temporaries. It goes on
+ * after a refusal, so that one rebuild deals with all that changed shape. */
+static void patch_ops(patching *job, const op_list *changed) {
+    for (size_t i = 0; i < changed->count;) {
+        rt_resources *shared = job->capture->resources = rt_resources_create(job->native->device);
+        rt_capture_renumber(job->capture);
+        for (const uint32_t lane = changed->items[i].lane;
+             i < changed->count && changed->items[i].lane == lane; i++) {
+            if (patch_op(job, changed->items[i].op) != RT_OK) {
+                leave_to_host(job, changed->items[i].op);
+            }
+        }
+        job->native->patch_bytes += shared ? shared->held_bytes : 0;
+        rt_release(shared);
     }
-    native->was_patched = true;
-    return status;
+    job->native->was_patched = true;
+    job->native->flag_reads = 0;
 }
 
-static bool all_have_parts(const rt_executable *native, const op_list *changed) {
-    size_t i = 0;
-    while (native->parts && i < changed->count && native->parts[changed->items[i]].part) {
-        i++;
+/* A graph that was prepared without parts only has to be built again with them. */
+static bool all_have_parts(patching *job, const op_list *changed) {
+    const rt_executable *native = job->native;
+    if (!native->parts && native->device->ops.part_begin) {
+        return false;
     }
-    return i == changed->count;
+    for (size_t i = 0; i < changed->count; i++) {
+        if (!native->parts || !native->parts[changed->items[i].op].part) {
+            rt_error_set("the vendor cannot patch it");
+            leave_to_host(job, changed->items[i].op);
+        }
+    }
+    return !job->refused;
 }
 
-/* Gives `rebuilt`, which may be NULL, the place of `old` if that is spoilt. Otherwise `old` stays
- * for its own bindings, and `rebuilt` serves all others. */
+/* The caller has a reference to `old` too, so that it does not end under the lock. */
+static void replace(rt_executable **place, rt_executable *old, rt_executable *rebuilt) {
+    if (*place == old) {
+        *place = rt_retain(rebuilt);
+        rt_release(old);
+    }
+}
+
+/* Puts `rebuilt`, which may be NULL, wherever `old` is if that is spoilt. Otherwise `old` stays for
+ * its own bindings, and `rebuilt` serves all others. */
 static void install(const rt_request *request, rt_executable *old, bool is_spoilt,
                     rt_executable *rebuilt) {
     rt_instance *instance = request->instance;
-    rt_executable *dropped[2] = {NULL, NULL};
+    rt_executable *dropped = NULL;
     rt_spin_lock(&request->recording->lock);
     request->recording->rebuilds++;
-    rt_executable **place =
-        request->set->native == old ? &request->set->native : &instance->general;
-    if (is_spoilt && place == &instance->general && instance->plain->native == old) {
-        dropped[0] = old;
-        instance->plain->native = NULL;
-    }
-    if (rebuilt || (is_spoilt && *place == old)) {
-        dropped[1] = *place;
-        *place = rt_retain(rebuilt);
+    if (is_spoilt || (rebuilt && request->set->native == old)) {
+        replace(&instance->general, old, rebuilt);
+        replace(&instance->plain->native, old, rebuilt);
+        for (size_t i = 0; i < instance->sets.count; i++) {
+            replace(&instance->sets.items[i]->native, old, rebuilt);
+        }
+    } else if (rebuilt) {
+        dropped = instance->general;
+        instance->general = rt_retain(rebuilt);
     }
     rt_spin_unlock(&request->recording->lock);
-    rt_release(dropped[0]);
-    rt_release(dropped[1]);
+    rt_release(dropped);
 }
 
 static rt_executable *rebuild(const rt_request *request, rt_capture *capture,
-                              const rt_executable *old, const op_list *changed) {
-    rt_instance *instance = request->instance;
-    const rt_program *program = instance->program;
-    rt_log(INFINIRT_LOG_WARNING,
-           "%zu changed operations from \"%s\" are replayed from the host from now on: %s",
-           changed->count, program->ops.items[changed->items[0]].name, rt_error_text());
-    if (!instance->changes_shape &&
-        !(instance->changes_shape = RT_NEW_ITEMS(uint8_t, program->ops.count))) {
-        rt_error_set("out of host memory");
-        return NULL;
-    }
-    for (size_t i = 0; i < changed->count; i++) {
-        instance->changes_shape[changed->items[i]] = true;
-    }
+                              const rt_executable *old) {
     rt_executable *rebuilt = NULL;
-    const rt_build build = {
-        capture, &instance->operands, old->block, INFINIRT_PREPARE_PATCH, instance->changes_shape,
-        NULL};
+    const rt_build build = {.capture = capture,
+                            .operands = &request->instance->operands,
+                            .block = old->block,
+                            .flags = INFINIRT_PREPARE_PATCH,
+                            .on_host = request->instance->changes_shape};
     rt_build_native(request, &build, &rebuilt);
     return rebuilt;
 }
 
+static infiniStatus_t begin_capture(const rt_request *request, rt_stream *stream,
+                                    rt_capture **capture) {
+    RT_REQUIRE((uintptr_t)stream->native > RT_PER_THREAD_STREAM, INFINI_STATUS_INVALID_STATE,
+               "a default stream cannot be captured, as a patch needs");
+    RT_TRY(rt_internal_capture_begin(stream, &request->recording->turn.submitting, capture));
+    (*capture)->values = request->instance->operands.values;
+    (*capture)->value_bytes = request->instance->program->value_bytes;
+    return RT_OK;
+}
+
 static rt_executable *apply(const rt_request *request, rt_stream *stream, rt_executable *native,
                             const op_list *changed, bool *patched) {
-    const rt_operands *now = &request->instance->operands;
-    rt_capture *capture = NULL;
-    rt_resources *replaced = rt_resources_create(native->device);
-    infiniStatus_t status =
-        !replaced ? rt_fail_no_memory()
-        : (uintptr_t)stream->native <= RT_PER_THREAD_STREAM
-            ? rt_fail(INFINI_STATUS_INVALID_STATE,
-                      "a default stream cannot be captured, as a patch needs")
-            : rt_internal_capture_begin(stream, &request->recording->turn.submitting, &capture);
-    if (status != RT_OK) {
-        rt_release(replaced);
+    rt_instance *instance = request->instance;
+    patching job = {request, native, .replaced = rt_resources_create(native->device)};
+    if (!instance->changes_shape) {
+        instance->changes_shape = RT_NEW_ITEMS(uint8_t, instance->program->ops.count);
+    }
+    if ((job.replaced && instance->changes_shape ? begin_capture(request, stream, &job.capture)
+                                                 : rt_fail_no_memory()) != RT_OK) {
+        rt_release(job.replaced);
         return NULL;
     }
-    const bool tries = all_have_parts(native, changed);
-    status = tries ? patch_ops(capture, native, changed, now, replaced)
-                   : rt_fail(INFINI_STATUS_NOT_IMPLEMENTED, "the vendor cannot patch them");
-    rt_executable *result =
-        status == RT_OK ? rt_retain(native) : rebuild(request, capture, native, changed);
-    rt_internal_capture_end(capture);
-    if (!(*patched = status == RT_OK)) {
+    const bool tries = all_have_parts(&job, changed);
+    if (tries) {
+        patch_ops(&job, changed);
+    }
+    *patched = tries && !job.refused;
+    rt_executable *result = *patched ? rt_retain(native) : rebuild(request, job.capture, native);
+    rt_internal_capture_end(job.capture);
+    if (!*patched) {
         install(request, native, tries, result);
     }
-    bool holds_memory = false;
-    for (size_t i = 0; i < replaced->kept.count; i++) {
-        holds_memory |= replaced->kept.items[i] && ((rt_resources *)replaced->kept.items[i])->held;
-    }
-    if (holds_memory) {
-        rt_resources_release_after(replaced, stream);
+    if (job.replaced->kept.count) {
+        rt_resources_release_after(job.replaced, stream);
         rt_deferred_keep_up(stream, RT_BOOKKEEPING);
     } else {
-        rt_release(replaced);
+        rt_release(job.replaced);
     }
     return result;
 }
@@ -206,10 +260,27 @@ void rt_patch(const rt_request *request, rt_stream *stream, rt_executable **nati
         *native = changed.count ? apply(request, stream, old, &changed, patched) : rt_retain(old);
     }
     if (*patched) {
-        rt_release(old->bound);
+        rt_binding_set *was_bound = old->bound;
         old->bound = rt_retain(now->bound);
+        rt_release(was_bound);
         memcpy(old->values, now->values, old->program->value_bytes);
     }
     rt_release(old);
     free(changed.items);
+}
+
+rt_executable *rt_rebuild_for_loop(const rt_request *request, rt_stream *stream,
+                                   rt_executable *patched) {
+    rt_capture *capture = NULL;
+    if (begin_capture(request, stream, &capture) != RT_OK) {
+        return NULL;
+    }
+    rt_executable *rebuilt = rebuild(request, capture, patched);
+    rt_internal_capture_end(capture);
+    if (!rebuilt || !rt_executable_loop_body(rebuilt)) {
+        rt_release(rebuilt);
+        return NULL;
+    }
+    install(request, patched, true, rebuilt);
+    return rebuilt;
 }

@@ -23,6 +23,17 @@ static bool is_ready(const preparation *job, const rt_binding_set *set, const ch
            native->block == job->block && !native->parts == !patches_natively(job);
 }
 
+/* Where graphs run short, one that is patched does better than none. The recording is locked. */
+static bool should_share(const preparation *job, const rt_request *request, const char *temp_base) {
+    const rt_instance *instance = request->instance;
+    const rt_executable *shared = instance->general ? instance->general : instance->plain->native;
+    const rt_device *device = job->stream->device;
+    return job->flags & INFINIRT_PREPARE_PATCH && request->set != instance->plain &&
+           !request->set->native && shared && shared->temp_base == temp_base &&
+           shared->block == job->block &&
+           device->executable_count >= rt_most_executables(device) / 2;
+}
+
 static infiniStatus_t build_on_entered_stream(const preparation *job, const rt_request *request,
                                               const rt_operands *operands, rt_executable **native) {
     rt_stream *stream = job->stream;
@@ -33,6 +44,8 @@ static infiniStatus_t build_on_entered_stream(const preparation *job, const rt_r
     rt_frame_push(&frame);
     infiniStatus_t status = rt_internal_capture_begin(stream, NULL, &build.capture);
     if (status == RT_OK) {
+        build.capture->values = operands->values;
+        build.capture->value_bytes = request->instance->program->value_bytes;
         status = rt_build_native(request, &build, native);
         rt_internal_capture_end(build.capture);
     }
@@ -73,7 +86,7 @@ static infiniStatus_t prepare_one(rt_recording *recording, rt_request *request, 
 
 static infiniStatus_t prepare_loops(const preparation *job, const rt_program *program,
                                     const rt_operands *operands) {
-    for (size_t i = 0; program->depth && i < program->ops.count; i++) {
+    for (size_t i = 0; program->looped_ops && i < program->ops.count; i++) {
         const rt_op *op = &program->ops.items[i];
         preparation inner = {.stream = job->stream, .flags = job->flags};
         RT_TRY(rt_loop_of(op) ? rt_with_loop_request(op->args, operands->pointers + op->first_use,
@@ -87,7 +100,7 @@ static infiniStatus_t prepare_set(const preparation *job, const rt_request *requ
     const rt_program *program = request->instance->program;
     char *temp_base = job->block ? job->block->base : request->temp_base;
     rt_spin_lock(&request->recording->lock);
-    bool ready = is_ready(job, request->set, temp_base);
+    bool ready = is_ready(job, request->set, temp_base) || should_share(job, request, temp_base);
     rt_spin_unlock(&request->recording->lock);
     if (ready || !program->device->ops.capture_begin) {
         return RT_OK;
@@ -95,7 +108,9 @@ static infiniStatus_t prepare_set(const preparation *job, const rt_request *requ
     rt_operands operands = {0};
     rt_executable *native = NULL;
     RT_TRY(rt_operands_set(&operands, program, request->set, temp_base));
-    rt_read_values(operands.values, program, request->set, request->values);
+    if (patches_natively(job)) {
+        rt_read_values(operands.values, program, request->set, request->values);
+    }
     infiniStatus_t status = prepare_loops(job, program, &operands);
     if (status == RT_OK) {
         status = RT_IN_STREAM(

@@ -190,7 +190,9 @@ static infiniStatus_t adopt_set(rt_instance *instance, rt_request *request, rt_s
         rt_release(known);
     }
     RT_TRY(rt_binding_set_check(set, instance->program, instance->index,
-                                purpose == RT_FOR_NESTING || request->is_loop_body));
+                                request->is_loop_body       ? RT_ALLOCATION_FREED
+                                : purpose == RT_FOR_NESTING ? RT_ALLOCATION_PLACEHOLDER
+                                                            : RT_ALLOCATION_NONE));
     RT_TRY(request->is_loop_body ? RT_OK : rt_instance_require_live(instance, set));
     set->used_at = ++instance->lookups;
     set->is_kept = purpose == RT_FOR_KEEPING;
@@ -201,10 +203,6 @@ static infiniStatus_t adopt_set(rt_instance *instance, rt_request *request, rt_s
 
 static infiniStatus_t check_selected(rt_request *request, rt_selection purpose) {
     rt_instance *instance = request->instance;
-    if (request->is_timed && !instance->times &&
-        !(instance->times = RT_NEW_ITEMS(_Atomic float, instance->program->ops.count))) {
-        return rt_fail_no_memory();
-    }
     if (request->set != instance->plain) {
         return adopt_set(instance, request, purpose);
     }

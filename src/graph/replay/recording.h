@@ -139,5 +139,8 @@ infiniStatus_t rt_build_native(const rt_request *request, const rt_build *build,
  * replace it, with NULL if the host has to replay everything, and the reason is then the message.
  */
 void rt_patch(const rt_request *request, rt_stream *stream, rt_executable **native, bool *patched);
+/* Replaces a patched executable with one that can be a native loop's body. NULL if it cannot. */
+rt_executable *rt_rebuild_for_loop(const rt_request *request, rt_stream *stream,
+                                   rt_executable *patched);
 
 #endif

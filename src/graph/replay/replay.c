@@ -99,6 +99,12 @@ static infiniStatus_t run_and_collect(const rt_request *request, float *ms, size
     RT_REQUIRE(op_count == recorded, INFINI_STATUS_BAD_PARAM,
                "`op_count` is %zu, and the recording has %zu operations", op_count, recorded);
     RT_REQUIRE(ms || !op_count, INFINI_STATUS_NULL_POINTER, "`ms` is NULL");
+    rt_instance *instance = request->instance;
+    rt_spin_lock(&request->recording->lock);
+    const bool has_times =
+        instance->times || (instance->times = RT_NEW_ITEMS(_Atomic float, recorded));
+    rt_spin_unlock(&request->recording->lock);
+    RT_TRY(has_times ? RT_OK : rt_fail_no_memory());
     RT_TRY(run_selected(request, stream));
     if (stream->kind == RT_STREAM_QUEUE) {
         RT_TRY(RT_CALL(stream->device, stream_synchronize, stream->native));

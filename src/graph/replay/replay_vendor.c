@@ -105,6 +105,15 @@ static void count(const rt_request *request, const rt_executable *native, bool p
                   const char *reason) {
     rt_recording *recording = request->recording;
     rt_instance *instance = request->instance;
+    size_t segment = 0;
+    while (native && segment < native->segments.count && !native->segments.items[segment].exec) {
+        segment++;
+    }
+    /* The body of a loop has graphs, and a warning, of its own. */
+    if (segment && segment == native->segments.count && !native->program->looped_ops) {
+        reason = native->host_reasons[0];
+        native = NULL;
+    }
     rt_spin_lock(&recording->lock);
     ++*(!native   ? &recording->host_replays
         : patched ? &recording->patched_replays
@@ -155,32 +164,50 @@ static infiniStatus_t choose_executable(submission *job) {
 
 /* A patch changes the executable and not the graph, which would then bring old values back. */
 static bool can_loop_natively(rt_executable *executable) {
-    rt_device *device = executable->device;
-    if (executable->was_patched || executable->cannot_loop || rt_settings.check) {
+    void *graph = rt_executable_loop_body(executable);
+    if (!graph || executable->was_patched || executable->cannot_loop || rt_settings.check) {
         return false;
     }
-    void *graph = executable->segments.count == 1 ? executable->segments.items[0].graph : NULL;
-    if (!executable->loop && graph && device->ops.loop_create &&
-        RT_CALL(device, loop_create, graph, &executable->loop) != RT_OK) {
+    if (!executable->loop &&
+        RT_CALL(executable->device, loop_create, graph, &executable->loop) != RT_OK) {
         rt_log(INFINIRT_LOG_WARNING, "the host reads a loop's flag: %s", rt_error_text());
         executable->loop = NULL;
+        executable->cannot_loop = true;
     }
-    executable->cannot_loop = !executable->loop;
     return executable->loop != NULL;
 }
 
-static infiniStatus_t run_loop(const submission *job, const rt_run *run) {
+/* Building again costs as much as many waits for the flag, so it is left until there have been that
+ * many with no further patch. */
+static infiniStatus_t return_to_native_loop(submission *job) {
+    enum { FLAG_READS_TO_REBUILD = 64 };
+    rt_executable *old = job->executable;
+    if (!old->was_patched || old->cannot_loop || !rt_executable_loop_body(old) ||
+        rt_settings.check || old->flag_reads++ != FLAG_READS_TO_REBUILD) {
+        return RT_OK;
+    }
+    RT_TRY(end_turn(job->request->recording, job->arena, old, job->stream));
+    rt_executable *rebuilt = rt_rebuild_for_loop(job->request, job->stream, old);
+    infiniStatus_t status = rebuilt ? need_fence(rebuilt) : RT_OK;
+    job->executable = rebuilt && status == RT_OK ? rebuilt : old;
+    rt_release(job->executable == old ? rebuilt : old);
+    return status;
+}
+
+static infiniStatus_t run_loop(submission *job, rt_run *run) {
     const rt_request *request = job->request;
     rt_stream *stream = job->stream;
-    if (request->max_passes && can_loop_natively(job->executable)) {
-        return RT_CALL(stream->device, loop_launch, job->executable->loop, stream->native,
-                       request->flag, request->max_passes);
-    }
-    for (uint32_t pass = 0, flag = 0; pass < request->max_passes; pass++) {
+    for (uint32_t left = request->max_passes, flag = 0; left; left--) {
+        RT_TRY(return_to_native_loop(job));
+        if (can_loop_natively(job->executable)) {
+            return RT_CALL(stream->device, loop_launch, job->executable->loop, stream->native,
+                           request->flag, left);
+        }
         RT_TRY(rt_check_read(stream, &flag, request->flag, sizeof flag));
         if (!flag) {
             break;
         }
+        run->executable = job->executable;
         RT_TRY(rt_run_on_vendor(run));
     }
     return RT_OK;
@@ -194,7 +221,7 @@ static infiniStatus_t enqueue(submission *job) {
     RT_TRY(job->arena ? wait_for_turn(&job->arena->turn, job->stream) : RT_OK);
     RT_TRY(choose_executable(job));
     RT_TRY(need_fence(job->executable));
-    const rt_run run = {instance->program, instance->operands.pointers, job->executable};
+    rt_run run = {instance->program, instance->operands.pointers, job->executable};
     infiniStatus_t status = request->flag       ? run_loop(job, &run)
                             : request->is_timed ? rt_run_timed(&run, instance->times)
                                                 : rt_run_on_vendor(&run);

@@ -1,7 +1,7 @@
 /* Check mode's replay. Where the usual replay would rely on a promise, the operations first run
  * that way, their writes are undone, and they run again in order from the host. What each one wrote
- * must be the same both times. Only operations that have made a promise and declared buffers run
- * twice. */
+ * must be the same both times. Only operations that have made a promise and declared all that
+ * they change run twice. */
 #include "graph/replay/run.h"
 
 #include "work/check.h"
@@ -174,25 +174,33 @@ static infiniStatus_t run_twice(const trial *test, rt_stage **stage, size_t *fin
     return status == RT_OK ? run_and_compare(test, finding) : status;
 }
 
+/* Undoing a 2D copy would also undo whatever other streams write between its rows. What lies behind
+ * an EXCLUSIVE name, such as a generator's state or a message sent, cannot be undone at all. */
+static bool can_be_undone(const trial *test, const rt_op *op) {
+    bool declares = false;
+    for (const rt_use *use = uses_of(test) + op->first_use, *end = use + op->use_count; use < end;
+         use++) {
+        if (use->kind == RT_USE_NAME || (use->has_gaps && is_written(use))) {
+            return false;
+        }
+        declares |= use->kind != RT_USE_VALUE;
+    }
+    return declares;
+}
+
 /* Sets `end` to that of a run of concurrent operations, or of one other, and says whether a usual
- * replay of them relies on a promise. */
+ * replay of them relies on a promise that can be tested. */
 static bool next_region(trial *test) {
     const rt_op *ops = test->ops;
     bool relies = false;
-    bool declares = true;
+    bool is_testable = true;
     test->end = test->first;
     do {
         relies |= test->run->program->plan->nodes[test->end].lane != 0 || exec_of(test, test->end);
-        declares &= ops[test->end].use_count > 0;
-        /* Undoing a 2D copy would also undo whatever other streams write between its rows. */
-        for (uint32_t i = 0; i < ops[test->end].use_count; i++) {
-            const rt_use *use = &uses_of(test)[ops[test->end].first_use + i];
-            declares &= !(use->has_gaps && is_written(use));
-        }
-        test->end++;
+        is_testable &= can_be_undone(test, &ops[test->end++]);
     } while (test->end < test->run->program->ops.count &&
              ops[test->first].flags & ops[test->end].flags & INFINIRT_OP_CONCURRENT);
-    return relies && declares;
+    return relies && is_testable;
 }
 
 static infiniStatus_t run_regions(trial *test, size_t *finding) {

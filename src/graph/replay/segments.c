@@ -4,7 +4,7 @@
 #include "graph/replay/lowering.h"
 #include "graph/replay/recording.h"
 
-enum { CULPRITS_FOUND_SINGLY = 16, USUAL_MOST_EXECUTABLES = 16384 };
+enum { CULPRITS_FOUND_SINGLY = 16 };
 
 typedef struct {
     bool strict;
@@ -48,8 +48,7 @@ static infiniStatus_t make_exec(preparation *job, void *graph, void **exec) {
             return RT_OK;
         }
     }
-    size_t most =
-        device->ops.most_executables ? device->ops.most_executables : USUAL_MOST_EXECUTABLES;
+    const size_t most = rt_most_executables(device);
     RT_REQUIRE(device->executable_count < most || rt_settings.check, INFINI_STATUS_OUT_OF_MEMORY,
                "the device already has %zu native graphs, which is its limit", most);
     return RT_CALL(device, graph_instantiate, graph, exec);
@@ -172,6 +171,7 @@ static void give_first_reasons(rt_executable *native, const uint8_t *on_host) {
             native->host_reasons[i] = "it is not INFINIRT_OP_CAPTURABLE";
         } else if (on_host && on_host[i]) {
             native->host_reasons[i] = "it changes between replays in a way that cannot be patched";
+            native->is_complete = false;
         }
     }
 }

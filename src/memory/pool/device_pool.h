@@ -99,8 +99,9 @@ uint64_t rt_capture_of_stream(rt_stream *stream, rt_mode mode);
 /* Frees a claimed block on a stream that is recording or being captured. */
 infiniStatus_t rt_pool_free_into_graph(rt_pool *pool, rt_allocation *block, uint64_t state,
                                        rt_stream *stream, rt_mode mode);
-/* A temporary that this capture has freed on the cache's stream, counted as live; or NULL. */
+/* A temporary that this capture has freed on the cache's stream, counted as live. Or else NULL,
+ * and then `*extent` may be raised, so that temporaries which keep growing need few blocks. */
 rt_allocation *rt_pool_reuse_graph_temp(rt_pool *pool, rt_stream_cache *cache, uint64_t capture,
-                                        size_t extent);
+                                        size_t *extent);
 
 #endif

@@ -71,7 +71,7 @@ allocate_from_heap(void **ptr, size_t size, rt_stream *stream, rt_mode mode, boo
     unsigned bin = rt_size_class(size + cache->padding, &extent);
     uint64_t capture = mode >= RT_CAPTURED ? rt_capture_of_stream(stream, mode) : 0;
     rt_allocation *block =
-        temporary && capture ? rt_pool_reuse_graph_temp(pool, cache, capture, extent) : NULL;
+        temporary && capture ? rt_pool_reuse_graph_temp(pool, cache, capture, &extent) : NULL;
     infiniStatus_t status = block ? RT_OK : take_block(pool, stream, cache, extent, mode, &block);
     if (status != RT_OK) {
         return status == INFINI_STATUS_OUT_OF_MEMORY ? rt_pool_fail_no_room(device, size) : status;

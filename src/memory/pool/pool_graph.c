@@ -129,14 +129,16 @@ infiniStatus_t rt_pool_free_into_graph(rt_pool *pool, rt_allocation *block, uint
 }
 
 rt_allocation *rt_pool_reuse_graph_temp(rt_pool *pool, rt_stream_cache *cache, uint64_t capture,
-                                        size_t extent) {
+                                        size_t *extent) {
     pthread_mutex_lock(&pool->lock);
+    size_t outgrown = 0;
     rt_allocation **best = NULL;
     rt_allocation **link = &cache->graph_temps;
     for (int left = MOST_TEMPS_COMPARED; cache->graph_temps_capture == capture && *link && left--;
          link = &(*link)->next) {
         size_t size = rt_allocation_extent(*link);
-        if (size >= extent && (!best || size < rt_allocation_extent(*best))) {
+        outgrown += size;
+        if (size >= *extent && (!best || size < rt_allocation_extent(*best))) {
             best = link;
         }
     }
@@ -145,6 +147,8 @@ rt_allocation *rt_pool_reuse_graph_temp(rt_pool *pool, rt_stream_cache *cache, u
         *best = block->next;
         block->freed_on = NULL;
         count_held(pool, cache, -(ptrdiff_t)rt_allocation_extent(block));
+    } else if (outgrown > *extent) {
+        rt_size_class(RT_MIN(outgrown, 2 * *extent), extent);
     }
     rt_pool_unlock(pool);
     return block;
