@@ -110,6 +110,37 @@ TEST(false_capturable_promise) {
     assert_ok(infinirtRecordingDestroy(recording));
 }
 
+TEST(binding_that_matches_nothing) {
+    uint32_t digit = 1, other_digit = 2;
+    assert_ok(infinirtRecordBegin(stream));
+    assert_ok(append_op(words, &digit, stream));
+    infinirtRecording_t recording = end_recording(stream);
+    infinirtBinding_t bindings[] = {{&digit, 4, &other_digit}, {words + 1, 4, words + 2}};
+    assert_ok(infinirtReplayWith(recording, bindings, 1, stream));
+    assert_finding(infinirtReplayWith(recording, bindings, 2, stream), "matches no declared");
+    assert_ok(infinirtRecordingDestroy(recording));
+}
+
+static infiniStatus_t draw_number(void *const *buffers, const void *args, infinirtStream_t on) {
+    (void)args;
+    infiniStatus_t status = launch_axpb(buffers[1], buffers[1], 1, 1, 1, on);
+    return status ? status : launch_axpb(buffers[0], buffers[1], 1, 0, 1, on);
+}
+
+TEST(state_behind_an_exclusive_name_is_no_finding) {
+    assert_ok(infinirtMemset(words, 0, 16));
+    assert_ok(infinirtRecordBegin(stream));
+    assert_ok(axpb_op("beside", PROMISES, words + 2, words + 2, 1, 1, 1, stream));
+    infinirtBuffer_t buffers[] = {{words, 4, WRITE}, {words + 1, 0, INFINIRT_ACCESS_EXCLUSIVE}};
+    assert_ok(infinirtLaunchOp(&(infinirtOp_t){"draw", draw_number, NULL, PROMISES}, buffers, 2,
+                               NULL, 0, stream));
+    infinirtRecording_t recording = end_recording(stream);
+    assert_ok(infinirtRecordingPrepare(recording, STRICT, stream));
+    assert_ok(infinirtReplay(recording, stream));
+    assert_int_equal(word_at(words), 1);
+    assert_ok(infinirtRecordingDestroy(recording));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(write_to_a_read_only_buffer),
@@ -117,6 +148,8 @@ int main(void) {
         cmocka_unit_test(temporary_that_is_unwritten_too_short_or_ended),
         cmocka_unit_test(false_concurrent_promise),
         cmocka_unit_test(false_capturable_promise),
+        cmocka_unit_test(binding_that_matches_nothing),
+        cmocka_unit_test(state_behind_an_exclusive_name_is_no_finding),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
 }

@@ -3,6 +3,7 @@
 #include "simulator/control.h"
 
 bool on_cpu;
+uint64_t capabilities;
 static infinirtKernel_t axpb_kernel;
 
 enum { BLOCK = 64 };
@@ -21,9 +22,12 @@ int open_device(void **state) {
     assert_ok(infinirtGetDeviceTypeByName(name ? name : "cpu", &type));
     assert_ok(infinirtSetDevice(type, 0));
     on_cpu = type == INFINI_DEVICE_CPU;
+    infinirtDeviceProperties_t properties = {.struct_size = sizeof properties};
+    assert_ok(infinirtGetDeviceProperties(type, 0, &properties));
+    capabilities = properties.capabilities;
     if (on_cpu) {
         assert_ok(infinirtKernelCreateCpu(&axpb_kernel, "axpb", axpb_on_cpu));
-    } else {
+    } else if (capabilities & INFINIRT_CAP_MODULES) {
         infinirtModule_t module = NULL;
         assert_ok(infinirtModuleLoad(&module, SIM_MODULE_IMAGE, strlen(SIM_MODULE_IMAGE)));
         assert_ok(infinirtModuleGetKernel(&axpb_kernel, module, "axpb_u32"));
@@ -50,6 +54,18 @@ infiniStatus_t axpb_op(const char *name, uint32_t flags, void *dst, const void *
     infinirtBuffer_t buffers[] = {{dst, 4 * count, WRITE}, {(void *)src, 4 * count, READ}};
     return infinirtLaunchOp(&(infinirtOp_t){name, run_axpb, NULL, flags}, buffers, 2, values,
                             sizeof values, stream);
+}
+
+static infiniStatus_t run_with_value(void *const *buffers, const void *args,
+                                     infinirtStream_t stream) {
+    (void)args;
+    return launch_axpb(buffers[0], buffers[0], 10, *(const uint32_t *)buffers[1], 1, stream);
+}
+
+infiniStatus_t append_op(uint32_t *word, const uint32_t *digit, infinirtStream_t stream) {
+    infinirtBuffer_t buffers[] = {{word, 4, READ | WRITE}, {(void *)digit, 4, VALUE}};
+    return infinirtLaunchOp(&(infinirtOp_t){"append", run_with_value, NULL, PROMISES}, buffers, 2,
+                            NULL, 0, stream);
 }
 
 infinirtStream_t new_stream(uint32_t flags) {
@@ -82,4 +98,18 @@ infinirtRecordingInfo_t info_of(infinirtRecording_t recording) {
     infinirtRecordingInfo_t info = {.struct_size = sizeof info};
     assert_ok(infinirtRecordingGetInfo(recording, &info));
     return info;
+}
+
+infinirtOpInfo_t op_info(infinirtRecording_t recording, size_t index) {
+    infinirtOpInfo_t info = {.struct_size = sizeof info};
+    assert_ok(infinirtRecordingGetOpInfo(recording, index, &info));
+    return info;
+}
+
+char *dot_of(infinirtRecording_t recording) {
+    size_t length = 0;
+    assert_ok(infinirtRecordingExportDot(recording, NULL, 0, &length));
+    char *text = malloc(length + 1);
+    assert_ok(infinirtRecordingExportDot(recording, text, length + 1, &length));
+    return text;
 }

@@ -29,12 +29,6 @@ static void count_up(uint32_t flags, uint32_t *word, uint32_t by) {
     assert_ok(axpb_op("count", flags, word, word, 1, by, 1, stream));
 }
 
-static infinirtOpInfo_t op_info(infinirtRecording_t recording, size_t index) {
-    infinirtOpInfo_t info = {.struct_size = sizeof info};
-    assert_ok(infinirtRecordingGetOpInfo(recording, index, &info));
-    return info;
-}
-
 TEST(independent_chains_become_parallel_branches) {
     assert_ok(infinirtRecordBegin(stream));
     for (size_t i = 0; i < 8 * 5; i++) {

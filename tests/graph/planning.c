@@ -14,14 +14,6 @@ static void declare(const infinirtBuffer_t *buffers, size_t count) {
                                NULL, 0, NULL));
 }
 
-static char *dot_of(infinirtRecording_t recording) {
-    size_t length = 0;
-    assert_ok(infinirtRecordingExportDot(recording, NULL, 0, &length));
-    char *text = malloc(length + 1);
-    assert_ok(infinirtRecordingExportDot(recording, text, length + 1, &length));
-    return text;
-}
-
 enum { MAX_OPS = 256 };
 static bool precedes[MAX_OPS][MAX_OPS];
 

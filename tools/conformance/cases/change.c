@@ -10,7 +10,7 @@ static infiniStatus_t replay_bound(infinirtRecording_t recording, const void *re
 }
 
 CASE(binding, lasts_for_one_replay, BOTH_STREAMS) {
-    enum { SETS = 10 }; /* more than a prepare keeps native graphs for */
+    enum { SETS = 10 };
     char *source = new_buffer(20), *result = new_buffer(21), *inputs[SETS], *outputs[SETS];
     infinirtRecording_t recording = record_copy(result, source);
     for (uint32_t i = 0; i < SETS; ++i) {
