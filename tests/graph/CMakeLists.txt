@@ -8,7 +8,7 @@ infinirt_test(graph_random SOURCES random_programs.c generator.c
               LIBRARIES graph_fixture simulator_control ENVIRONMENT INFINI_RT_THREADS=4)
 infinirt_test(graph_nesting SOURCES nesting.c LIBRARIES graph_fixture)
 infinirt_test(graph_record_again SOURCES record_again.c)
-infinirt_test(graph_flow SOURCES flow.c ENVIRONMENT INFINI_RT_THREADS=3)
+infinirt_test(graph_flow INTERNAL SOURCES flow.c ENVIRONMENT INFINI_RT_THREADS=3)
 infinirt_test(graph_check SOURCES check_mode.c LIBRARIES graph_fixture
               ENVIRONMENT INFINI_RT_CHECK=1)
 infinirt_simulated_test(graph_native FRONTS nvidia SOURCES native.c

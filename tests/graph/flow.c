@@ -1,9 +1,10 @@
-/* Replays that last long enough for the CPU to try starting branches by their dependencies. */
+/* The CPU's schedules, each one forced in turn, and the changes between them. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <unistd.h>
 
+#include "graph/plan/dataflow.h"
 #include "support/testing.h"
 
 enum { CELLS = 24, REPLAYS = 8 };
@@ -64,6 +65,7 @@ TEST(results_and_threads_are_as_promised) {
         launch_random(program, 1);
         assert_ok(infinirtRecordEnd(NULL, &recording));
         for (int i = 0; i < REPLAYS; i++) {
+            rt_forced_schedule = program % 4 ? (program + i / 2) % RT_SCHEDULES : RT_SCHEDULES;
             assert_ok(infinirtReplay(recording, NULL));
         }
         assert_memory_equal(cells, expected, sizeof cells);
@@ -100,6 +102,10 @@ static infinirtRecording_t record_uneven_stages(void) {
 
 TEST(a_branch_need_not_wait_for_the_rest_of_the_stage_before) {
     infinirtRecording_t recording = record_uneven_stages();
+    rt_forced_schedule = RT_BY_STAGES;
+    assert_ok(infinirtReplay(recording, NULL));
+    assert_int_equal(overtakes, 0);
+    rt_forced_schedule = RT_BY_DATAFLOW;
     for (int i = 0; i < 1000 && !overtakes; i++) {
         assert_ok(infinirtReplay(recording, NULL));
     }
@@ -112,6 +118,7 @@ TEST(a_failure_skips_what_depends_on_it) {
     memset(cells, 0, sizeof cells);
     failing_tag = 2;
     for (int i = 0; i < REPLAYS; i++) {
+        rt_forced_schedule = i % RT_SCHEDULES;
         assert_fails(infinirtReplay(recording, NULL), INFINI_STATUS_BAD_TENSOR_SHAPE, "\"mix\"");
         assert_int_equal(cells[2] | cells[3], 0);
     }

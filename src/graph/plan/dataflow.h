@@ -21,9 +21,12 @@ typedef struct rt_dataflow {
     _Atomic uint32_t *ready;
 } rt_dataflow;
 
-/* Returns the schedule that this replay should follow, or NULL for stages. If it sets `*started` to
- * anything but 0, rt_dataflow_end must follow the replay. */
-rt_dataflow *rt_dataflow_begin(const rt_program *program, uint64_t *started);
+/* For tests: unless it is RT_SCHEDULES, replays follow this schedule whatever their times. */
+extern rt_schedule_kind rt_forced_schedule RT_HIDDEN;
+
+/* Returns the schedule that this replay should follow; for dataflow, the plan then has one. If it
+ * sets `*started` to anything but 0, rt_dataflow_end must follow the replay. */
+rt_schedule_kind rt_dataflow_begin(const rt_program *program, uint64_t *started);
 void rt_dataflow_end(const rt_program *program, uint64_t started);
 
 /* Calls `body` for each branch of the span, after those that it depends on. */

@@ -26,12 +26,17 @@ typedef struct {
     rt_loop_cost cost;
 } rt_stage;
 
+/* How the CPU runs a plan's branches. */
+typedef enum { RT_BY_STAGES, RT_BY_DATAFLOW, RT_IN_ORDER, RT_SCHEDULES } rt_schedule_kind;
+
 /* dataflow_choice.c's. Starts zeroed. */
 typedef struct {
     atomic_bool in_use; /* guards the rest, and the plan's dataflow schedule */
-    bool flowing, on_trial;
+    rt_schedule_kind best, challenger;
+    bool on_trial;
     unsigned replays, stint, untimed_left;
-    float usual_ns[2]; /* by stages, and by dataflow */
+    long preemptions; /* of the process, when this stint began */
+    float usual_ns[RT_SCHEDULES];
 } rt_schedule_choice;
 
 typedef struct rt_plan {

@@ -127,11 +127,12 @@ static infiniStatus_t run_the_faster_way(const rt_run *run) {
     const rt_program *program = run->program;
     rt_steps_fn steps = RT_UNLIKELY(rt_tracing) ? run_traced_steps : run_steps;
     uint64_t started = 0;
-    bool has_choice = program->plan->stage_count > 1 &&
-                      rt_plan_branch_count(program->plan) > program->plan->stage_count;
-    rt_dataflow *flow = has_choice ? rt_dataflow_begin(program, &started) : NULL;
-    infiniStatus_t status =
-        flow ? run_flow(run, steps, flow) : run_stages(run, steps, 0, program->plan->stage_count);
+    const rt_plan *plan = program->plan;
+    const bool has_choice = plan->stage_count && rt_plan_branch_count(plan) > plan->stage_count;
+    const rt_schedule_kind kind = has_choice ? rt_dataflow_begin(program, &started) : RT_IN_ORDER;
+    infiniStatus_t status = kind == RT_IN_ORDER    ? steps(run, 0, (uint32_t)program->ops.count)
+                            : kind == RT_BY_STAGES ? run_stages(run, steps, 0, plan->stage_count)
+                                                   : run_flow(run, steps, plan->dataflow);
     if (started) {
         rt_dataflow_end(program, started);
     }
