@@ -6,7 +6,8 @@ PACKAGES := gcc g++ libc6-dev cmake ninja-build pkg-config
 DEMO_PACKAGES := $(PACKAGES) libcjson-dev
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev git dpkg-dev file patchelf python3 graphviz \
 	openmpi-bin libopenmpi-dev pocl-opencl-icd ocl-icd-opencl-dev
-BENCH_PACKAGES := $(TEST_PACKAGES) libtbb-dev libpthreadpool-dev libmimalloc-dev libstarpu-dev
+BENCH_PACKAGES := $(TEST_PACKAGES) libtbb-dev libpthreadpool-dev libmimalloc-dev libstarpu-dev \
+	libopenblas0-pthread
 
 # A build folder that exists keeps its generator.
 export CMAKE_GENERATOR ?= Ninja

@@ -2,7 +2,8 @@ add_library(infinirt-bench-trivial SHARED cpu/trivial.c)
 target_link_libraries(infinirt-bench PRIVATE infinirt-bench-trivial)
 target_sources(infinirt-bench PRIVATE cpu/contenders.c cpu/ours.c cpu/work.c cpu/cold.c
                cpu/kernel.c cpu/launch.c cpu/replay.c cpu/calls.cpp cpu/sweep_bytes.c
-               cpu/sweep_work.c cpu/kernel_patterns.c)
+               cpu/sweep_work.c cpu/kernel_patterns.c cpu/blas.c cpu/eager.c)
+target_link_libraries(infinirt-bench PRIVATE ${CMAKE_DL_LIBS})
 
 # Each peer that is installed adds itself to the rows that it can run.
 function(infinirt_bench_peer name source library)

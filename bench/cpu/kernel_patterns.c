@@ -43,7 +43,7 @@ static void compete(const char *name, double heavy_ns, double light_ns, size_t l
         sides[i] = (bench_side){contenders[i]->name, NULL, &patterns[i],
                                 patterns[i].heavy.run ? time_pattern : NULL};
     }
-    bench_compare(&(bench_row){.name = name, .speedup = 0.95}, sides, count);
+    bench_compare(&(bench_row){.name = name, .speedup = 1}, sides, count);
 }
 
 BENCH_GROUP(kernel_patterns) {

@@ -19,9 +19,9 @@ static void launch_and_watch(void *stream, size_t repetitions) {
 BENCH_GROUP(launch) {
     static const size_t many = 2000, one = 1;
     bench_compete(
-        &(bench_row){.name = "on a non-blocking stream", .per = (double)many, .speedup = 10},
+        &(bench_row){.name = "on a non-blocking stream", .per = (double)many, .speedup = 20},
         BENCH_LAUNCH, &many);
-    bench_compete(&(bench_row){.name = "and synchronise", .speedup = 8}, BENCH_LAUNCH, &one);
+    bench_compete(&(bench_row){.name = "and synchronise", .speedup = 30}, BENCH_LAUNCH, &one);
     bench_compete(&(bench_row){.name = "p99, and synchronise", .mode = BENCH_P99, .speedup = 1},
                   BENCH_LAUNCH, &one);
     bench_compare(&(bench_row){.name = "until a worker has run it"},

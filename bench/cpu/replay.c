@@ -17,7 +17,7 @@ static void run_bare_loop(void *state, size_t repetitions) {
 
 BENCH_GROUP(replay) {
     bench_graph chain = bench_make_chain(1000);
-    compete((bench_row){.name = "chain of tiny operations", .speedup = 10}, chain);
+    compete((bench_row){.name = "chain of tiny operations", .speedup = 18}, chain);
     bench_compare(&(bench_row){.name = "chain, beside a loop of indirect calls",
                                .per = (double)chain.count,
                                .no_pause = true,
@@ -28,11 +28,11 @@ BENCH_GROUP(replay) {
     compete((bench_row){.name = "p99, chain", .mode = BENCH_P99, .speedup = 1}, chain);
 
     const size_t width = bench_threads() < 16 ? 4 * bench_threads() : BENCH_MAX_INPUTS;
-    compete((bench_row){.name = "fork-join, 50 ns operations", .speedup = 2},
+    compete((bench_row){.name = "fork-join, 50 ns operations", .speedup = 3},
             bench_make_layers(64, width, 50));
     compete((bench_row){.name = "fork-join, 50 ns operations, 64 wide"},
             bench_make_layers(16, 64, 50));
-    compete((bench_row){.name = "fork-join, 1 us operations", .speedup = 1.1},
+    compete((bench_row){.name = "fork-join, 1 us operations", .speedup = 1.3},
             bench_make_layers(64, width, 1e3));
     compete((bench_row){.name = "fork-join, 15 us operations", .speedup = 0.97},
             bench_make_layers(16, width, 15e3));

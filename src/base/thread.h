@@ -72,8 +72,12 @@ static inline intptr_t rt_look_up_thread_offset(void) {
 }
 
 RT_ALWAYS_INLINE rt_thread_state *rt_this_thread(void) {
-    intptr_t thread_pointer;
+#if defined(__clang__) || __GNUC__ >= 11
+    char *thread_pointer = __builtin_thread_pointer();
+#else
+    char *thread_pointer;
     __asm__("mov %%fs:0, %0" : "=r"(thread_pointer));
+#endif
     return (rt_thread_state *)(thread_pointer + (RT_LIKELY(rt_thread_offset)
                                                      ? rt_thread_offset
                                                      : rt_look_up_thread_offset()));

@@ -91,11 +91,12 @@ void rt_resume_exit(void) {
     pthread_exit(PTHREAD_CANCELED);
 }
 
-__attribute__((noinline)) infiniStatus_t rt_call_user(void (*fn)(void *), void *argument,
-                                                      const char *culprit) {
-    fn(argument);
+__attribute__((noinline)) infiniStatus_t rt_call_host_func(void (*fn)(void *), void *user) {
+    rt_thread.in_callback = true;
+    fn(user);
     RT_STOP_UNWINDING();
-    return RT_UNLIKELY(rt_thread.caught) ? rt_take_caught(culprit) : RT_OK;
+    rt_thread.in_callback = false;
+    return RT_UNLIKELY(rt_thread.caught) ? rt_take_caught("a host function") : RT_OK;
 }
 
 RT_COLD static void log_caught(void) {

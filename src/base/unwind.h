@@ -19,15 +19,8 @@ RT_COLD infiniStatus_t rt_take_caught(const char *culprit);
 /* For a thread that `is_exiting`. */
 _Noreturn void rt_resume_exit(void);
 
-infiniStatus_t rt_call_user(void (*fn)(void *), void *argument, const char *culprit);
-
-/* Its calls to this library are refused. */
-static inline infiniStatus_t rt_call_host_func(void (*fn)(void *), void *user) {
-    rt_thread.in_callback = true;
-    infiniStatus_t status = rt_call_user(fn, user, "a host function");
-    rt_thread.in_callback = false;
-    return status;
-}
+/* A host function or the log callback. Its calls to this library are refused. */
+infiniStatus_t rt_call_host_func(void (*fn)(void *), void *user);
 
 /* An operation's `release`. No call is there to fail, so what it throws is only logged. */
 void rt_call_release(void (*release)(void *), void *args);

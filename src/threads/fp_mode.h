@@ -7,6 +7,9 @@
 
 typedef uint32_t rt_fp_mode;
 
+/* For work that does no arithmetic. Reading the mode takes some CPUs twenty cycles. */
+#define RT_ANY_FP_MODE UINT32_MAX
+
 #if defined(__x86_64__)
 /* The control bits of MXCSR, and above them the x87's, which `long double` and fegetround use. */
 enum { RT_MXCSR_FLAGS = 0x3f };

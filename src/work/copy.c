@@ -6,11 +6,15 @@
 
 static infiniStatus_t run_recorded(void *const *buffers, const void *args,
                                    infinirtStream_t handle) {
-    rt_transfer transfer = *(const rt_transfer *)args;
-    transfer.dst = buffers[0];
-    transfer.src = buffers[1];
+    const rt_transfer *recorded = args;
     rt_stream *stream = NULL;
     RT_TRY(rt_stream_find(handle, &stream));
+    if (stream->kind == RT_STREAM_INLINE && rt_is_one_host_row(recorded)) {
+        return rt_copy_host_row(buffers[0], buffers[1], recorded->shape.width);
+    }
+    rt_transfer transfer = *recorded;
+    transfer.dst = buffers[0];
+    transfer.src = buffers[1];
     return rt_transfer_enqueue(&transfer, stream);
 }
 
@@ -57,16 +61,22 @@ static inline route route_of(const rt_transfer *transfer, rt_stream *stream) {
     return rt_transfer_enqueue;
 }
 
-infiniStatus_t rt_transfer_submit(const rt_transfer *transfer, rt_stream *stream) {
+RT_ALWAYS_INLINE infiniStatus_t submit(const rt_transfer *transfer, rt_stream *stream) {
     if (RT_UNLIKELY(rt_stream_sink(stream))) {
         return submit_as_op(transfer, stream, false);
     }
-    RT_TRY(route_of(transfer, stream)(transfer, stream));
+    RT_TRY(stream->kind == RT_STREAM_INLINE && rt_is_one_host_row(transfer)
+               ? rt_copy_host_row(transfer->dst, transfer->src, transfer->shape.width)
+               : route_of(transfer, stream)(transfer, stream));
     if (RT_UNLIKELY(rt_settings.check)) {
         rt_check_note_use(stream, transfer->dst);
         rt_check_note_use(stream, transfer->src);
     }
     return RT_OK;
+}
+
+infiniStatus_t rt_transfer_submit(const rt_transfer *transfer, rt_stream *stream) {
+    return submit(transfer, stream);
 }
 
 static infiniStatus_t locate_for(rt_stream *stream, rt_locator locators[2], rt_transfer *transfer) {
@@ -75,8 +85,8 @@ static infiniStatus_t locate_for(rt_stream *stream, rt_locator locators[2], rt_t
     return rt_locate_transfer(locators, transfer);
 }
 
-static inline infiniStatus_t copy_async(void *dst, const void *src, rt_shape shape,
-                                        infinirtMemcpyKind_t kind, infinirtStream_t handle) {
+RT_ALWAYS_INLINE infiniStatus_t copy_async(void *dst, const void *src, rt_shape shape,
+                                           infinirtMemcpyKind_t kind, infinirtStream_t handle) {
     rt_stream *stream = NULL;
     RT_TRY(rt_check_kind(kind));
     RT_TRY(rt_stream_find(handle, &stream));
@@ -87,7 +97,7 @@ static inline infiniStatus_t copy_async(void *dst, const void *src, rt_shape sha
     rt_locator locators[2];
     rt_transfer_init(&transfer, dst, src, shape, kind);
     RT_TRY(locate_for(stream, locators, &transfer));
-    return RT_IN_STREAM(stream, rt_transfer_submit(&transfer, stream));
+    return RT_IN_STREAM(stream, submit(&transfer, stream));
 }
 
 static infiniStatus_t copy_2d_async(void *dst, const void *src, rt_shape shape,
@@ -118,8 +128,9 @@ static infiniStatus_t copy_now(void *dst, const void *src, size_t size, infinirt
     RT_TRY(locate_for(NULL, locators, &transfer));
     RT_TRY(rt_require_unrecorded(dst, size));
     RT_TRY(rt_require_unrecorded(src, size));
-    if (rt_is_cpu(transfer.to.device) && rt_is_cpu(transfer.from.device)) {
+    if (rt_is_one_host_row(&transfer)) {
         RT_TRY(rt_wait_for_host_memory(locators, RT_COUNT(locators)));
+        return rt_copy_host_row(dst, src, size);
     }
     return rt_transfer_now(&transfer);
 }

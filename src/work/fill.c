@@ -49,7 +49,7 @@ static infiniStatus_t fill_now(const fill *f) {
         return copy_pattern(f);
     }
     if (rt_is_cpu(device)) {
-        return RT_CALL(device, fill_async, NULL, f->ptr, f->value, f->size);
+        return rt_cpu.ops.fill_async(NULL, NULL, f->ptr, f->value, f->size);
     }
     /* Where streams differ in blocking, the default stream waits for the blocking ones. */
     if ((device->properties.capabilities & INFINIRT_CAP_NON_BLOCKING) &&
@@ -68,12 +68,18 @@ static bool is_native(const fill *f, const rt_stream *stream) {
     return f->device == stream->device && f->device->ops.fill_async;
 }
 
-static infiniStatus_t enqueue(const fill *f, rt_stream *stream) {
+static infiniStatus_t enqueue_elsewhere(const fill *f, rt_stream *stream) {
     if (is_native(f, stream)) {
         return RT_CALL(f->device, fill_async, stream->native, f->ptr, f->value, f->size);
     }
     RT_TRY(rt_wait_to_stand_in(stream, "memset"));
     return rt_stream_is_skipping(stream) ? RT_OK : fill_now(f);
+}
+
+static inline infiniStatus_t enqueue(fill f, rt_stream *stream) {
+    return rt_is_cpu(f.device) && rt_is_cpu(stream->device)
+               ? rt_cpu.ops.fill_async(NULL, stream->native, f.ptr, f.value, f.size)
+               : enqueue_elsewhere(&(fill){f.ptr, f.size, f.device, f.value}, stream);
 }
 
 static infiniStatus_t run_recorded(void *const *buffers, const void *args,
@@ -82,12 +88,12 @@ static infiniStatus_t run_recorded(void *const *buffers, const void *args,
     f.ptr = buffers[0];
     rt_stream *stream = NULL;
     RT_TRY(rt_stream_find(handle, &stream));
-    return enqueue(&f, stream);
+    return enqueue(f, stream);
 }
 
 static infiniStatus_t submit(const fill *f, rt_place place, rt_stream *stream) {
     if (RT_LIKELY(!rt_stream_sink(stream))) {
-        RT_TRY(enqueue(f, stream));
+        RT_TRY(enqueue(*f, stream));
         if (RT_UNLIKELY(rt_settings.check)) {
             rt_check_note_use(stream, f->ptr);
         }

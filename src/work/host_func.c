@@ -56,7 +56,8 @@ static void call_once(void *argument) {
 
 static void forget_call(rt_deferred *deferred) { free(deferred); }
 
-/* A graph may call it any number of times, so there the graph keeps the wrapper. */
+/* A graph may call it any number of times, so there the graph keeps the wrapper. The device has
+ * been entered. */
 static infiniStatus_t launch_on_vendor(rt_stream *stream, const host_call *call) {
     rt_device *device = stream->device;
     rt_mode mode = RT_RUNNING;
@@ -72,17 +73,19 @@ static infiniStatus_t launch_on_vendor(rt_stream *stream, const host_call *call)
     *kept = (kept_call){{.run = forget_call, .kind = RT_BOOKKEEPING},
                         *call,
                         runs ? &stream->host_func_failure : &device->host_func_failure};
-    infiniStatus_t status = runs
-                                ? RT_CALL(device, launch_host_func, stream->native, call_once, kept)
-                                : rt_defer_with_graph(stream, &kept->deferred, NULL);
-    if (status != RT_OK) {
-        free(kept);
-        return status;
+    infiniStatus_t status = runs ? RT_OK : rt_defer_with_graph(stream, &kept->deferred, NULL);
+    const bool graph_keeps_it = !runs && status == RT_OK;
+    if (status == RT_OK) {
+        status = device->ops.launch_host_func(device->self, stream->native,
+                                              runs ? call_once : call_guarded, kept);
     }
-    return runs ? RT_OK : RT_CALL(device, launch_host_func, stream->native, call_guarded, kept);
+    if (status != RT_OK && !graph_keeps_it) {
+        free(kept);
+    }
+    return status;
 }
 
-static infiniStatus_t launch_direct(rt_stream *stream, host_call call) {
+static infiniStatus_t launch_to_device(rt_stream *stream, host_call call) {
     rt_device *device = stream->device;
     if (!device->ops.launch_host_func) {
         RT_TRY(rt_stream_drain(stream));
@@ -91,6 +94,11 @@ static infiniStatus_t launch_direct(rt_stream *stream, host_call call) {
     return stream->kind == RT_STREAM_VENDOR
                ? RT_ON_DEVICE(device, launch_on_vendor(stream, &call))
                : RT_CALL(device, launch_host_func, stream->native, call.fn, call.user);
+}
+
+static inline infiniStatus_t launch_direct(rt_stream *stream, host_call call) {
+    return stream->kind == RT_STREAM_INLINE ? rt_call_host_func(call.fn, call.user)
+                                            : launch_to_device(stream, call);
 }
 
 static infiniStatus_t run_recorded(void *const *buffers, const void *args,

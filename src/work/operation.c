@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/copy.h"
 #include "base/settings.h"
 #include "base/unwind.h"
 #include "memory/allocation.h"
@@ -20,9 +21,9 @@ infiniStatus_t rt_op_failed(const char *name, infiniStatus_t status, unsigned se
                    serial == rt_error_serial() ? infinirtGetStatusName(status) : rt_error_text());
 }
 
-__attribute__((noinline)) infiniStatus_t rt_op_call(const char *name, infinirtOpFn_t run,
-                                                    void *const *buffers, const void *args) {
-    const rt_frame *frame = rt_thread.frame;
+/* Every function that this is inlined into is itself never inlined. */
+RT_ALWAYS_INLINE infiniStatus_t call_run(const char *name, infinirtOpFn_t run, void *const *buffers,
+                                         const void *args, const rt_frame *frame) {
     unsigned serial = rt_error_serial();
     uint64_t started = RT_UNLIKELY(rt_tracing) ? rt_trace_begin(name) : 0;
     rt_thread.entered = NULL; /* `run` may change the vendor's device */
@@ -33,6 +34,11 @@ __attribute__((noinline)) infiniStatus_t rt_op_call(const char *name, infinirtOp
     }
     return RT_LIKELY(!rt_thread.caught && status == RT_OK) ? RT_OK
                                                            : rt_op_failed(name, status, serial);
+}
+
+__attribute__((noinline)) infiniStatus_t rt_op_call(const char *name, infinirtOpFn_t run,
+                                                    void *const *buffers, const void *args) {
+    return call_run(name, run, buffers, args, rt_thread.frame);
 }
 
 /* An operation with everything that it refers to, in one piece of memory: this header, the
@@ -63,17 +69,15 @@ static inline size_t packed_size(const rt_work *work) {
 }
 
 /* The pointers end at `size`, so that the values can follow the arguments. */
-static inline void pack(packed_op *packed, size_t size, const rt_frame *frame,
-                        const rt_work *work) {
+RT_ALWAYS_INLINE void pack(packed_op *packed, size_t size, const rt_frame *frame,
+                           const rt_work *work) {
     size_t count = work->buffer_count;
     size_t list_size = RT_UNLIKELY(rt_settings.check) ? count * sizeof(infinirtBuffer_t) : 0;
     void **pointers = (void **)((char *)packed + size - list_size) - count;
     *packed = (packed_op){work->op->name, work->op->run,   work->op->release,
                           frame->stream,  frame->handle,   frame->submitted_at,
                           pointers,       (uint32_t)count, list_size && !work->sides};
-    if (work->args_size) {
-        memcpy(args_of(packed), work->args, work->args_size);
-    }
+    rt_copy_small(args_of(packed), work->args, work->args_size);
     char *value = (char *)args_of(packed) + rt_align_up(work->args_size, 16);
     for (size_t i = 0; i < count; i++) {
         const infinirtBuffer_t *buffer = &work->buffers[i];
@@ -88,23 +92,23 @@ static inline void pack(packed_op *packed, size_t size, const rt_frame *frame,
     }
 }
 
-static inline infiniStatus_t call(packed_op *packed) {
+RT_ALWAYS_INLINE infiniStatus_t call(packed_op *packed, const rt_frame *frame) {
     if (RT_UNLIKELY(packed->is_checked)) {
         return rt_op_call_checked(packed->name, packed->run,
                                   (infinirtBuffer_t *)(packed->pointers + packed->buffer_count),
                                   packed->buffer_count, packed->pointers, args_of(packed));
     }
-    return rt_op_call(packed->name, packed->run, packed->pointers, args_of(packed));
+    return call_run(packed->name, packed->run, packed->pointers, args_of(packed), frame);
 }
 
-static infiniStatus_t run_task(void *payload, bool skipped) {
+__attribute__((noinline)) static infiniStatus_t run_task(void *payload, bool skipped) {
     packed_op *packed = payload;
     rt_frame frame = {.stream = packed->stream,
                       .handle = packed->handle,
                       .runs_in_place = true,
                       .submitted_at = packed->submitted_at};
     rt_frame_push(&frame);
-    infiniStatus_t status = skipped ? RT_OK : call(packed);
+    infiniStatus_t status = skipped ? RT_OK : call(packed, &frame);
     if (packed->release) {
         rt_call_release(packed->release, args_of(packed));
     }
@@ -112,7 +116,8 @@ static infiniStatus_t run_task(void *payload, bool skipped) {
     return status;
 }
 
-static infiniStatus_t run_on_queue(rt_stream *stream, const rt_work *work) {
+__attribute__((noinline)) static infiniStatus_t run_on_queue(rt_stream *stream,
+                                                             const rt_work *work) {
     size_t size = packed_size(work);
     size_t name_size = strnlen(work->op->name, RT_MAX_NAME_LENGTH);
     void *payload = NULL;
@@ -120,7 +125,8 @@ static infiniStatus_t run_on_queue(rt_stream *stream, const rt_work *work) {
     packed_op *packed = payload;
     rt_frame frame = rt_frame_on(stream);
     pack(packed, size, &frame, work);
-    char *name = memcpy((char *)packed + size, work->op->name, name_size);
+    char *name = (char *)packed + size;
+    rt_copy_small(name, work->op->name, name_size);
     name[name_size] = '\0';
     packed->name = name;
     rt_host.commit(stream->native);
@@ -128,7 +134,7 @@ static infiniStatus_t run_on_queue(rt_stream *stream, const rt_work *work) {
 }
 
 /* With its work done within the call, or with no `release` to wait for it. */
-static infiniStatus_t run_now(rt_stream *stream, const rt_work *work) {
+__attribute__((noinline)) static infiniStatus_t run_now(rt_stream *stream, const rt_work *work) {
     _Alignas(16) char local[1024];
     size_t size = packed_size(work);
     packed_op *packed = size <= sizeof local ? (void *)local : malloc(size);
@@ -138,7 +144,7 @@ static infiniStatus_t run_now(rt_stream *stream, const rt_work *work) {
     rt_frame frame = rt_frame_on(stream);
     pack(packed, size, &frame, work);
     rt_frame_push(&frame);
-    infiniStatus_t status = call(packed);
+    infiniStatus_t status = call(packed, &frame);
     if (packed->release && status == RT_OK) {
         rt_call_release(packed->release, args_of(packed));
     }
@@ -167,7 +173,8 @@ static void end_wait(rt_deferred *deferred) {
 }
 
 /* The arguments may own what the enqueued work uses, so they are kept until that has ended. */
-static infiniStatus_t run_and_release_later(rt_stream *stream, const rt_work *work, rt_mode mode) {
+__attribute__((noinline)) static infiniStatus_t
+run_and_release_later(rt_stream *stream, const rt_work *work, rt_mode mode) {
     size_t size = packed_size(work);
     pending_release *pending = malloc(offsetof(pending_release, packed) + size);
     if (!pending) {
@@ -184,7 +191,7 @@ static infiniStatus_t run_and_release_later(rt_stream *stream, const rt_work *wo
         return status;
     }
     rt_frame_push(&frame);
-    status = call(&pending->packed);
+    status = call(&pending->packed, &frame);
     pending->launched = status == RT_OK;
     if (runs) {
         rt_defer_after_stream(stream, &pending->deferred);
@@ -215,32 +222,41 @@ static infiniStatus_t run_on_entered_device(rt_stream *stream, const rt_work *wo
     return work->op->release ? run_and_release_later(stream, work, mode) : run_now(stream, work);
 }
 
-static infiniStatus_t run_on_vendor(rt_stream *stream, const rt_work *work) {
+__attribute__((noinline)) static infiniStatus_t run_on_vendor(rt_stream *stream,
+                                                              const rt_work *work) {
     return work->op->flags & RT_OP_BUILT_IN
                ? run_on_entered_device(stream, work)
                : RT_ON_DEVICE(stream->device, run_on_entered_device(stream, work));
 }
 
 infiniStatus_t rt_work_run(rt_stream *stream, const rt_work *work) {
-    static infiniStatus_t (*const ways[])(rt_stream *,
-                                          const rt_work *) = {[RT_STREAM_INLINE] = run_now,
-                                                              [RT_STREAM_QUEUE] = run_on_queue,
-                                                              [RT_STREAM_VENDOR] = run_on_vendor};
-    return ways[stream->kind](stream, work);
+    return stream->kind == RT_STREAM_INLINE  ? run_now(stream, work)
+           : stream->kind == RT_STREAM_QUEUE ? run_on_queue(stream, work)
+                                             : run_on_vendor(stream, work);
 }
 
-infiniStatus_t rt_work_submit(rt_stream *stream, const rt_work *work) {
+RT_COLD static void note_uses(rt_stream *stream, const rt_work *work) {
+    for (size_t i = 0; i < work->buffer_count; i++) {
+        if (rt_is_memory_access(work->buffers[i].access) && work->buffers[i].size) {
+            rt_check_note_use(stream, work->buffers[i].ptr);
+        }
+    }
+}
+
+RT_ALWAYS_INLINE infiniStatus_t submit(rt_stream *stream, const rt_work *work) {
     const rt_sink *sink = rt_stream_sink(stream);
     if (sink) {
         return sink->submit(stream, work);
     }
     RT_TRY(rt_work_run(stream, work));
-    for (size_t i = 0; RT_UNLIKELY(rt_settings.check) && i < work->buffer_count; i++) {
-        if (rt_is_memory_access(work->buffers[i].access) && work->buffers[i].size) {
-            rt_check_note_use(stream, work->buffers[i].ptr);
-        }
+    if (RT_UNLIKELY(rt_settings.check)) {
+        note_uses(stream, work);
     }
     return RT_OK;
+}
+
+infiniStatus_t rt_work_submit(rt_stream *stream, const rt_work *work) {
+    return submit(stream, work);
 }
 
 infiniStatus_t rt_require_host_value(const void *ptr, size_t size) {
@@ -267,7 +283,7 @@ static infiniStatus_t validate_special(rt_work *work, const infinirtBuffer_t *bu
     return RT_OK;
 }
 
-static inline infiniStatus_t validate(rt_work *work) {
+RT_ALWAYS_INLINE infiniStatus_t validate(rt_work *work) {
     const infinirtOp_t *op = work->op;
     RT_REQUIRE_POINTER(op);
     RT_REQUIRE_POINTER(op->name);
@@ -298,7 +314,7 @@ static inline infiniStatus_t validate(rt_work *work) {
 
 static inline infiniStatus_t launch_op(rt_work *work, infinirtStream_t handle) {
     RT_TRY(validate(work));
-    return RT_WITH_STREAM(handle, rt_work_submit(stream, work));
+    return RT_WITH_STREAM(handle, submit(stream, work));
 }
 
 infiniStatus_t infinirtLaunchOp(const infinirtOp_t *op, const infinirtBuffer_t *buffers,

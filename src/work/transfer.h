@@ -104,6 +104,16 @@ infiniStatus_t rt_wait_to_stand_in(rt_stream *stream, const char *work);
 /* After that wait: whether an earlier operation has failed, so that the work is to be skipped. */
 bool rt_stream_is_skipping(const rt_stream *stream);
 
+static inline bool rt_is_one_host_row(const rt_transfer *transfer) {
+    return rt_is_cpu(transfer->to.device) && rt_is_cpu(transfer->from.device) &&
+           transfer->shape.height == 1;
+}
+
+/* What all the ways above come to for such a copy, where it is done within the call. */
+static inline infiniStatus_t rt_copy_host_row(void *dst, const void *src, size_t size) {
+    return rt_cpu.ops.copy(NULL, dst, src, size, INFINIRT_MEMCPY_H2H);
+}
+
 /* copy.c */
 
 /* What infinirtMemcpyAsync does once it has checked its arguments and entered the stream. */

@@ -91,7 +91,9 @@ static infiniStatus_t run_copy(void *payload, bool skipped) {
 
 infiniStatus_t rt_cpu_copy(void *device, void *dst, const void *src, size_t size,
                            infinirtMemcpyKind_t kind) {
-    return rt_cpu_copy_async(device, NULL, dst, src, size, kind);
+    (void)device, (void)kind;
+    copy_now(dst, src, size);
+    return RT_OK;
 }
 
 infiniStatus_t rt_cpu_copy_async(void *device, void *stream, void *dst, const void *src,

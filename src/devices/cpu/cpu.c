@@ -107,9 +107,15 @@ static infiniStatus_t run_host_call(void *payload, bool skipped) {
 
 static infiniStatus_t launch_host_func(void *device, void *stream, void (*fn)(void *), void *user) {
     (void)device;
-    host_call call = {fn, user};
-    return stream ? rt_queue_submit(stream, run_host_call, &call, sizeof call)
-                  : run_host_call(&call, false);
+    if (!stream) {
+        return rt_call_host_func(fn, user);
+    }
+    rt_task *task;
+    RT_TRY(rt_queue_reserve(stream, run_host_call, sizeof(host_call), &task));
+    task->fp_mode = rt_fp_mode_get();
+    *(host_call *)(task + 1) = (host_call){fn, user};
+    rt_queue_commit(stream);
+    return RT_OK;
 }
 
 const infinirtPlugin_t rt_cpu_plugin = {

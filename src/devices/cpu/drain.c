@@ -79,8 +79,7 @@ static inline rt_milestone run_tasks(rt_queue *queue, uint64_t position, unsigne
     rt_thread.entered = NULL;
     rt_thread.null_stream = NULL;
     RT_POKE(queue->owner, rt_thread.id);
-    const rt_fp_mode own_mode = rt_fp_mode_get();
-    rt_fp_mode mode = own_mode;
+    rt_fp_mode own_mode = RT_ANY_FP_MODE, mode = RT_ANY_FP_MODE;
     rt_task *task = queue->read;
     uint64_t completed = RT_PEEK(queue->completed);
     while (completed < position && !(RT_PEEK(queue->ownership) & yield_to) &&
@@ -92,8 +91,9 @@ static inline rt_milestone run_tasks(rt_queue *queue, uint64_t position, unsigne
             awaited = *(rt_milestone *)(task + 1);
             break;
         }
-        if (RT_UNLIKELY(task->fp_mode != mode)) {
-            rt_fp_mode_set(mode = task->fp_mode);
+        if (task->fp_mode != mode && task->fp_mode != RT_ANY_FP_MODE) {
+            const rt_fp_mode before = rt_fp_mode_adopt(mode = task->fp_mode);
+            own_mode = own_mode == RT_ANY_FP_MODE ? before : own_mode;
         }
         rt_thread.device = NULL;
         infiniStatus_t status = task->run(task + 1, RT_PEEK(queue->failed));

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/copy.h"
 #include "base/error.h"
 #include "devices/cpu/queue.h"
 #include "threads/parallel_for.h"
@@ -63,12 +64,11 @@ __attribute__((noinline)) static infiniStatus_t
 enqueue(rt_queue *queue, cpu_kernel *kernel, size_t blocks, const void *args, size_t args_size) {
     rt_task *header;
     RT_TRY(rt_queue_reserve(queue, run_kernel, sizeof(kernel_task) + args_size, &header));
+    header->fp_mode = rt_fp_mode_get();
     kernel_task *task = (kernel_task *)(header + 1);
     task->kernel = kernel;
     task->blocks = blocks;
-    if (args_size) {
-        memcpy(task->args, args, args_size);
-    }
+    rt_copy_small(task->args, args, args_size);
     rt_queue_commit(queue);
     return RT_OK;
 }

@@ -137,6 +137,7 @@ infiniStatus_t rt_cpu_task_reserve(void *queue, rt_task_fn fn, size_t size, void
                size);
     rt_task *task;
     RT_TRY(rt_queue_reserve(queue, fn, size, &task));
+    task->fp_mode = rt_fp_mode_get();
     *payload = task + 1;
     return RT_OK;
 }

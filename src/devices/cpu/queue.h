@@ -27,7 +27,7 @@ typedef struct {
     _Alignas(16) rt_task_fn run; /* NULL: go on at the address in the payload */
     uint32_t size : 31;          /* with this header */
     uint32_t waits : 1;
-    rt_fp_mode fp_mode; /* of the thread that launched it */
+    rt_fp_mode fp_mode; /* the launching thread's, if the task runs users' code */
 } rt_task;
 
 /* A failure's status and message. The message is owned, and NULL if memory ran out. */
@@ -111,7 +111,6 @@ void rt_scheduler_attend(rt_queue *queue);
 static inline infiniStatus_t rt_queue_reserve(rt_queue *queue, rt_task_fn run, size_t size,
                                               rt_task **task) {
     size = sizeof(rt_task) + rt_align_up(size, _Alignof(rt_task));
-    const rt_fp_mode mode = rt_fp_mode_get();
     rt_spin_lock(&queue->append_lock);
     if (RT_UNLIKELY(size > (size_t)(queue->write_limit - queue->write))) {
         infiniStatus_t status = rt_queue_make_room(queue, size);
@@ -122,7 +121,7 @@ static inline infiniStatus_t rt_queue_reserve(rt_queue *queue, rt_task_fn run, s
     *task = (rt_task *)queue->write;
     queue->write += size;
     rt_prefetch_to_write(queue->write + RT_QUEUE_LOOK_AHEAD);
-    **task = (rt_task){.run = run, .size = (uint32_t)size, .fp_mode = mode};
+    **task = (rt_task){.run = run, .size = (uint32_t)size, .fp_mode = RT_ANY_FP_MODE};
     return INFINI_STATUS_SUCCESS;
 }
 

@@ -41,6 +41,7 @@ static struct {
     /* One CPU is left for the thread that launches, until streams go short and no user's thread is
      * running one. */
     bool takes_last_cpu;
+    bool is_ready;     /* the supervisor has found the thread count, which reads several files */
     bool looked, grew; /* since the last tick */
 } watch;
 
@@ -74,8 +75,8 @@ static void publish_and_unlock(bool summon) {
     const bool watching = watch.first;
     const bool needs_supervisor = watching || watch.computing > 1;
     watch.takes_last_cpu &= watching || watch.computing;
-    const bool polls =
-        watching && watch.computing < RT_MAX(rt_thread_count() - !watch.takes_last_cpu, 1);
+    const bool polls = watching && watch.is_ready &&
+                       watch.computing < RT_MAX(rt_thread_count() - !watch.takes_last_cpu, 1);
     rt_workers_set_computing(watch.computing);
     rt_workers_set_poll(polls ? look_for_work : NULL);
     watch_lock_release();
@@ -226,6 +227,10 @@ static void relieve(unsigned limit, bool takes_last_cpu) {
 
 static void *supervise(void *unused) {
     rt_thread_settle("infinirt-watch");
+    rt_thread_count();
+    watch_lock_acquire();
+    watch.is_ready = watch.looked = true;
+    publish_and_unlock(true);
     uint64_t completed = 0, progress_at = 0;
     for (unsigned tick = 0, extra = 0;; tick++) {
         watch_lock_acquire();
@@ -264,7 +269,7 @@ infiniStatus_t rt_scheduler_start(void) {
     if (supervisor_started) {
         return RT_OK;
     }
-    rt_thread_count(); /* reads files the first time, which no launch should wait for */
+    rt_find_openmp_cpus();
     watch_lock_acquire();
     int error = supervisor_started ? 0 : rt_thread_start(supervise, NULL);
     supervisor_started = !error;
