@@ -7,7 +7,15 @@
  *
  * When an operation fails on an asynchronous stream, the work after it there, and on streams that
  * wait for it, is skipped. Each such stream reports the failure once, at its next synchronisation,
- * and then works again. */
+ * and then works again. infinirtDeviceSynchronize takes only the failures of streams that its own
+ * thread launched on last, and of destroyed streams. It reports another thread's stream without
+ * clearing it, so that thread still learns of the failure.
+ *
+ * Work on the CPU runs in the floating-point mode that its launching thread had at the launch, and
+ * queued work has about 8 MiB of stack. Nothing else of that thread travels with it: not its signal
+ * mask, priority, thread-local variables or OpenMP settings. An exception that leaves a kernel,
+ * operation or host function is its failure, INFINI_STATUS_INTERNAL_ERROR. So is pthread_exit,
+ * which still ends the thread, unless that is a vendor's. */
 #ifndef INFINI_RT_STREAM_H
 #define INFINI_RT_STREAM_H
 
