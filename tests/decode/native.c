@@ -76,6 +76,26 @@ TEST(chunks_patch_one_graph_and_the_host_waits_once_for_each_loop) {
     model_free(&m);
 }
 
+TEST(the_loop_is_native_again_after_the_cache_has_grown) {
+    static uint32_t out[3 * LOOP_TOKENS];
+    const sim_control_t *sim = sim_control("nvidia");
+    model_config shape = config_small(1, 0);
+    shape.head_dim = 2048; /* so that each loop needs more memory */
+    model m;
+    assert_works(model_seed(&m, shape));
+    prompt p = {&(uint32_t){7}, 1};
+    decoder *d = decoder_create(&m, &device, stream, &p, 1, sizeof out / sizeof *out);
+    assert_works(d && decoder_rewind(d));
+    bool grows = d->state.cache.committed < d->state.cache.size;
+    assert_int_equal(grows, !getenv("INFINIRT_SIM_QUIRKS"));
+    uint64_t launched = sim->calls("cuGraphLaunch");
+    assert_works(decoder_run(d, DECODE_REPLAY, out));
+    assert_int_equal(sim->calls("cuGraphLaunch") - launched, 3);
+    assert_int_equal(info_of(&d->predicting).host_replays, grows ? 3 : 1);
+    decoder_destroy(d);
+    model_free(&m);
+}
+
 TEST(the_native_graphs_outlast_a_sleep_in_which_the_memory_goes) {
     static uint32_t ids[2 * CHUNK_TOKENS + 1], out[4];
     const sim_control_t *sim = sim_control("nvidia");
@@ -124,6 +144,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_step_is_one_native_graph_that_more_experts_make_no_longer),
         cmocka_unit_test(chunks_patch_one_graph_and_the_host_waits_once_for_each_loop),
+        cmocka_unit_test(the_loop_is_native_again_after_the_cache_has_grown),
         cmocka_unit_test(the_native_graphs_outlast_a_sleep_in_which_the_memory_goes),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);
