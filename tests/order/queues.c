@@ -122,6 +122,38 @@ TEST(a_replay_inside_a_replay_does_not_wait_for_work_that_waits_for_it) {
 }
 
 static infinirtRecording_t steps[3];
+
+static infiniStatus_t replay_bound(void *binding, infinirtStream_t stream) {
+    return infinirtReplayWith(steps[0], binding, 1, stream);
+}
+
+TEST(an_operation_may_bind_memory_that_is_freed_after_it_in_stream_order) {
+    infinirtStream_t queue = open_stream(NON_BLOCKING);
+    unsigned char *recorded = new_bytes(1), *result = new_bytes(1);
+    assert_ok(infinirtRecordBegin(queue));
+    assert_ok(fill_with_one(recorded, queue));
+    steps[0] = end_recording(queue);
+    for (int was_bound_before = 0; was_bound_before < 2; was_bound_before++) {
+        infinirtBinding_t binding = {recorded, 1, NULL};
+        *result = 0;
+        assert_ok(infinirtMallocAsync(&binding.actual, 1, queue));
+        assert_ok(was_bound_before ? replay_bound(&binding, queue) : INFINI_STATUS_SUCCESS);
+        assert_ok(infinirtMemsetAsync(binding.actual, 0, 1, queue));
+        stall(queue);
+        assert_ok(launch_call(replay_bound, &binding, 0, queue));
+        assert_ok(infinirtMemcpyAsync(result, binding.actual, 1, INFINIRT_MEMCPY_D2D, queue));
+        assert_ok(infinirtFreeAsync(binding.actual, queue));
+        resume();
+        assert_ok(infinirtStreamSynchronize(queue));
+        assert_int_equal(*result, 1);
+        assert_fails(replay_bound(&binding, queue), INFINI_STATUS_STALE_MEMORY, "freed");
+    }
+    assert_ok(infinirtRecordingDestroy(steps[0]));
+    assert_ok(infinirtFree(recorded));
+    assert_ok(infinirtFree(result));
+    close_stream(NON_BLOCKING, queue);
+}
+
 static infinirtStream_t queues[2];
 
 static infiniStatus_t replay_elsewhere(void *recording, infinirtStream_t stream) {
@@ -347,6 +379,7 @@ int main(void) {
         ORDER_TEST(a_nested_replay_comes_after_those_submitted_before_its_operation),
         ORDER_TEST(a_replay_inside_a_replay_comes_after_one_that_was_queued_earlier),
         ORDER_TEST(a_replay_inside_a_replay_does_not_wait_for_work_that_waits_for_it),
+        ORDER_TEST(an_operation_may_bind_memory_that_is_freed_after_it_in_stream_order),
         ORDER_TEST(a_full_queue_whose_operation_replays_makes_room),
         ORDER_TEST(a_failure_reaches_its_owner_whoever_else_has_waited),
         ORDER_TEST(a_destroyed_streams_failure_goes_to_the_device_and_not_to_the_next_stream),

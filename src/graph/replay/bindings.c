@@ -285,13 +285,22 @@ static bool maps_a_value(const rt_binding *binding, const rt_program *program) {
     return i < program->values.count;
 }
 
+/* Reserved memory is still watched, so that a range which is not committed is refused. */
+static bool is_trusted(const rt_binding *binding, const rt_program *program) {
+    if (!rt_bindings_are_trusted(program) || rt_is_placeholder(binding->actual)) {
+        return false;
+    }
+    rt_allocation_view view = rt_allocation_find((void *)binding->actual);
+    return view.kind != RT_ALLOCATION_DEVICE || !view.is_reserved;
+}
+
 infiniStatus_t rt_binding_set_check(rt_binding_set *set, const rt_program *program,
                                     const rt_address_index *index,
                                     rt_allocation_kind also_allowed) {
     set->index = index;
     RT_TRY(require_same_conflicts(set, program));
     for (rt_binding *binding = set->items; binding < set->items + set->count; binding++) {
-        RT_TRY(watch_actual(binding, also_allowed));
+        RT_TRY(is_trusted(binding, program) ? RT_OK : watch_actual(binding, also_allowed));
         RT_REQUIRE(!rt_settings.check || binding->first < binding->end ||
                        maps_a_value(binding, program),
                    INFINI_STATUS_CHECK_FAILED, "the binding of %p matches no declared buffer",

@@ -94,4 +94,10 @@ void rt_operands_end(rt_operands *operands);
 void rt_read_values(char *copies, const rt_program *program, const rt_binding_set *set,
                     void *const *sources);
 
+/* A CPU queue's task runs behind the host, which may since have freed the task's buffers in stream
+ * order. So the memory that it binds is taken on trust, as in its copies, and not remembered. */
+static inline bool rt_bindings_are_trusted(const rt_program *program) {
+    return rt_is_cpu(program->device) && rt_inside_queued_work();
+}
+
 #endif

@@ -175,12 +175,13 @@ static infiniStatus_t adopt_set(rt_instance *instance, rt_request *request, rt_s
         }
     }
     rt_binding_set *set = request->set;
+    const bool trusted = rt_bindings_are_trusted(instance->program);
     rt_binding_set *known = rt_retain(*link_to(instance, set));
     if (known) {
         infiniStatus_t status = request->is_loop_body && !rt_binding_set_first_freed(known)
                                     ? RT_OK
                                     : rt_instance_require_live(instance, known);
-        if (status == RT_OK || !(request->is_loop_body || is_allocated_again(known))) {
+        if (status == RT_OK || !(trusted || request->is_loop_body || is_allocated_again(known))) {
             known->used_at = ++instance->lookups;
             known->is_kept |= purpose == RT_FOR_KEEPING;
             request->set = known;
@@ -196,7 +197,7 @@ static infiniStatus_t adopt_set(rt_instance *instance, rt_request *request, rt_s
     RT_TRY(request->is_loop_body ? RT_OK : rt_instance_require_live(instance, set));
     set->used_at = ++instance->lookups;
     set->is_kept = purpose == RT_FOR_KEEPING;
-    return purpose == RT_FOR_NESTING || remember_set(instance, set) || !set->is_kept
+    return trusted || purpose == RT_FOR_NESTING || remember_set(instance, set) || !set->is_kept
                ? RT_OK
                : rt_fail_no_memory();
 }
