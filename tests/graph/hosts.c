@@ -1,7 +1,6 @@
 /* Graphs in a process with several devices, threads and libraries, on the simulated NVIDIA driver.
  */
 #include <cuda.h>
-#include <unistd.h>
 
 #include "cpu/helpers.h"
 #include "graph/fixture.h"
@@ -47,51 +46,6 @@ static void drop_their_capture(CUstream stream) {
     assert_int_equal(cuStreamEndCapture(stream, &graph), CUDA_SUCCESS);
     assert_int_equal(cuGraphDestroy(graph), CUDA_SUCCESS);
     sim->drain();
-}
-
-/* The thread of device 1. With `collective`, it first enqueues work that waits there. */
-typedef struct {
-    barrier *collective;
-    infiniStatus_t status;
-    pthread_t thread;
-} rank;
-
-static void *synchronize_rank(void *argument) {
-    rank *self = argument;
-    self->status = infinirtSetDevice(INFINI_DEVICE_NVIDIA, 1);
-    if (!self->status && self->collective) {
-        self->status = infinirtLaunchHostFunc(wait_at, self->collective, NULL);
-    }
-    self->status = self->status ? self->status : infinirtDeviceSynchronize();
-    return NULL;
-}
-
-TEST(a_rank_prepares_while_another_waits_for_it) {
-    infinirtStream_t stream = new_stream(0);
-    infinirtRecording_t recording = record_fill(stream);
-    barrier collective = {0};
-    rank other = {.collective = &collective};
-    sim->hold(true); /* so the host function runs only inside the synchronisation */
-    assert_int_equal(pthread_create(&other.thread, NULL, synchronize_rank, &other), 0);
-    await_count(&collective.arrived, 1);
-    assert_ok(infinirtRecordingPrepare(recording, INFINIRT_PREPARE_STRICT, stream));
-    collective.open = 1;
-    pthread_join(other.thread, NULL);
-    assert_ok(other.status);
-    assert_ok(infinirtRecordingDestroy(recording));
-    assert_ok(infinirtStreamDestroy(stream));
-}
-
-TEST(a_rank_synchronizes_though_another_captures) {
-    infinirtStream_t stream = new_stream(0);
-    rank other = {0};
-    begin_capture(stream);
-    assert_int_equal(pthread_create(&other.thread, NULL, synchronize_rank, &other), 0);
-    usleep(50000);
-    drop_capture(stream);
-    pthread_join(other.thread, NULL);
-    assert_ok(other.status);
-    assert_ok(infinirtStreamDestroy(stream));
 }
 
 TEST(a_put_off_free_is_made_only_by_a_call_that_waits_for_its_whole_device) {
@@ -217,8 +171,6 @@ TEST(a_new_stream_does_not_share_a_destroyed_ones_arena) {
 int main(void) {
     sim = sim_control("nvidia");
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(a_rank_prepares_while_another_waits_for_it, reset),
-        cmocka_unit_test_setup(a_rank_synchronizes_though_another_captures, reset),
         cmocka_unit_test_setup(
             a_put_off_free_is_made_only_by_a_call_that_waits_for_its_whole_device, reset),
         cmocka_unit_test_setup(an_ended_graphs_free_does_not_break_the_next_capture, reset),

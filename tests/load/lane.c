@@ -1,7 +1,6 @@
 /* What a lane does with streams, events and memory, and how it is checked. */
 #include "load/lane.h"
 
-#include <pthread.h>
 #include <sched.h>
 
 #include "support/testing.h"
@@ -98,7 +97,7 @@ static void wait_somehow(lane *self) {
     discard(EVENT, event);
 }
 
-static void check(lane *self) {
+void lane_check(lane *self) {
     infinirtCopy_t copies[SLOTS];
     for (size_t slot = 0; slot < SLOTS; slot++) {
         copies[slot] = (infinirtCopy_t){self->readback + slot * WORDS, self->slots[slot], BYTES};
@@ -117,9 +116,6 @@ static void check_by_blocking_copy(lane *self) {
     assert_memory_equal(words, self->model.slots[slot], BYTES);
 }
 
-/* A device synchronisation reports any stream's failure, so it would take another lane's. */
-static pthread_rwlock_t failures = PTHREAD_RWLOCK_INITIALIZER;
-
 static infiniStatus_t refuse(void *const *buffers, const void *args, infinirtStream_t stream) {
     (void)buffers;
     (void)args;
@@ -128,7 +124,6 @@ static infiniStatus_t refuse(void *const *buffers, const void *args, infinirtStr
 }
 
 static void fail_an_operation(lane *self) {
-    pthread_rwlock_rdlock(&failures);
     infinirtOp_t op = {.name = "doomed", .run = refuse};
     infiniStatus_t status = infinirtLaunchOp(&op, NULL, 0, NULL, 0, self->stream);
     if (status == INFINI_STATUS_SUCCESS) {
@@ -137,22 +132,41 @@ static void fail_an_operation(lane *self) {
         status = infinirtStreamSynchronize(self->stream);
     }
     assert_fails(status, INFINI_STATUS_BAD_TENSOR_SHAPE, "doomed");
-    pthread_rwlock_unlock(&failures);
 }
 
-static void synchronize_device(lane *self) {
-    if (pthread_rwlock_trywrlock(&failures) != 0) {
-        return;
-    }
+/* It may hear of another lane's failure, which that lane must still find on its stream. */
+static void wait_for_device(lane *self) {
     infiniStatus_t status = infinirtDeviceSynchronize();
-    pthread_rwlock_unlock(&failures);
-    if (status == INFINI_STATUS_SUCCESS || testing_cpu()) {
-        assert_ok(status);
+    if (status == INFINI_STATUS_SUCCESS) {
         assert_int_equal(self->host_calls, self->model.host_calls);
+    } else if (testing_cpu()) {
+        assert_fails(status, INFINI_STATUS_BAD_TENSOR_SHAPE, "doomed");
     } else {
         assert_fails(status, INFINI_STATUS_INVALID_STATE, "capture");
     }
 }
+
+static void synchronize_device(lane *self) { neighbour_permitting(wait_for_device, self); }
+
+void lane_run_pipeline(lane *self, unsigned steps) {
+    infinirtEvent_t older = NULL, newer = NULL;
+    while (steps--) {
+        launch(self);
+        graph_record(self);
+        graph_run(self);
+        infinirtEvent_t oldest = older;
+        older = newer;
+        newer = mark(self, self->stream);
+        if (oldest) {
+            assert_ok(infinirtEventSynchronize(oldest));
+            discard(EVENT, oldest);
+        }
+    }
+    discard(EVENT, older);
+    discard(EVENT, newer);
+}
+
+static void run_short_pipeline(lane *self) { lane_run_pipeline(self, 5); }
 
 static void trim(lane *self) { assert_ok(infinirtMemPoolTrim(pick(self, 1 << 22))); }
 
@@ -160,7 +174,8 @@ void lane_act(lane *self) {
     static const struct {
         void (*act)(lane *self);
         unsigned percent;
-    } actions[] = {{launch, 34},
+    } actions[] = {{launch, 33},
+                   {run_short_pipeline, 1},
                    {graph_run, 24},
                    {graph_record, 7},
                    {graph_prepare, 5},
@@ -168,7 +183,7 @@ void lane_act(lane *self) {
                    {upload_any, 4},
                    {reallocate, 4},
                    {change_stream, 6},
-                   {check, 8},
+                   {lane_check, 8},
                    {check_by_blocking_copy, 2},
                    {fail_an_operation, 1},
                    {synchronize_device, 1},
@@ -196,7 +211,7 @@ lane *lane_open(uint64_t seed, infinirtKernel_t kernel) {
 }
 
 void lane_close(lane *self) {
-    check(self);
+    lane_check(self);
     for (unsigned i = 0; i < GRAPHS; i++) {
         graph_drop(&self->graphs[i]);
     }

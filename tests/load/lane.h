@@ -7,7 +7,16 @@
 
 enum { SLOTS = 6, MOST_STEPS = 12, GRAPHS = 3 };
 
-typedef enum { FILL, COPY, KERNEL, OPERATION, VIA_SCRATCH, HOST_FUNCTION, STEP_KINDS } step_kind;
+typedef enum {
+    FILL,
+    COPY,
+    KERNEL,
+    OPERATION,
+    VIA_SCRATCH,
+    NESTED,
+    HOST_FUNCTION,
+    STEP_KINDS
+} step_kind;
 
 typedef struct {
     step_kind kind;
@@ -46,6 +55,11 @@ static inline uint32_t pick(lane *self, uint32_t limit) {
     return (uint32_t)((self->random >> 32) * limit >> 32);
 }
 
+/* The recording that every lane's NESTED steps replay, from inside an operation or directly.
+ * There are no such steps while it is closed. */
+void shared_recording_open(infinirtKernel_t kernel);
+void shared_recording_close(void);
+
 step step_pick(lane *self);
 void step_launch(lane *self, const step *what, infinirtStream_t stream);
 /* Declared uses of slot `from` go to slot `to`, as under a binding. */
@@ -67,6 +81,16 @@ void graph_drop(graph *which);
 lane *lane_open(uint64_t seed, infinirtKernel_t kernel);
 /* Does one random thing. */
 void lane_act(lane *self);
+/* Keeps two steps in flight, and waits only for events. */
+void lane_run_pipeline(lane *self, unsigned steps);
+/* Waits for its work, and compares the results with the model. */
+void lane_check(lane *self);
 void lane_close(lane *self);
+
+/* neighbour.c: another library on the simulated driver, which keeps capturing its own stream. */
+void neighbour_start(void);
+void neighbour_stop(void);
+/* Runs `fn`, which would break its capture, if it is between two. */
+void neighbour_permitting(void (*fn)(lane *self), lane *self);
 
 #endif

@@ -47,7 +47,10 @@ static void expect_nothing_held(void) {
     for (object_kind kind = 0; kind < OBJECT_KINDS; kind++) {
         discard(kind, NULL);
     }
-    assert_ok(infinirtDeviceSynchronize());
+    for (int id = testing_cpu() ? 0 : 1; id >= 0; id--) {
+        assert_ok(infinirtSetDevice(tested_device(), id));
+        assert_ok(infinirtDeviceSynchronize());
+    }
     assert_ok(infinirtMemPoolTrim(0));
     infinirtMemPoolStats_t pool = {.struct_size = sizeof pool};
     assert_ok(infinirtMemPoolGetStats(&pool));
@@ -59,6 +62,8 @@ static void expect_nothing_held(void) {
 
 TEST(random_calls_from_eight_threads_match_the_model) {
     pthread_t threads[THREADS];
+    shared_recording_open(kernel);
+    neighbour_start();
     spare_lane = lane_open(seed * (THREADS + 1) + THREADS, kernel);
     for (int i = 0; i < THREADS; i++) {
         lane *first = lane_open(seed * (THREADS + 1) + i, kernel);
@@ -74,6 +79,77 @@ TEST(random_calls_from_eight_threads_match_the_model) {
         pthread_join(threads[i], NULL);
     }
     lane_close(spare_lane);
+    neighbour_stop();
+    shared_recording_close();
+    expect_nothing_held();
+}
+
+TEST(a_pipeline_that_never_goes_idle_holds_only_its_last_steps) {
+    lane *self = lane_open(seed, kernel);
+    for (unsigned long round = 0; round < 10 + seconds * 10; round++) {
+        lane_run_pipeline(self, 50);
+        assert_in_range(axpb_unreleased, 0, (GRAPHS + 5) * MOST_STEPS);
+    }
+    lane_close(self);
+    expect_nothing_held();
+}
+
+/* Two ranks take turns. One's work waits, as a collective would, until the other's thread has
+ * recorded, prepared and captured, and its own thread waits for that work meanwhile. */
+static pthread_barrier_t round_begins;
+static atomic_ulong rounds_waiting, rounds_served;
+
+static void wait_for_other_rank(void *unused) {
+    (void)unused;
+    for (unsigned long round = ++rounds_waiting; rounds_served < round;) {
+        usleep(20);
+    }
+}
+
+static void wait_in_collective(lane *self) {
+    uint32_t word = 0;
+    assert_ok(infinirtLaunchHostFunc(wait_for_other_rank, NULL, self->stream));
+    assert_ok(pick(self, 2) ? infinirtDeviceSynchronize()
+                            : infinirtMemcpy(&word, self->readback, 4, INFINIRT_MEMCPY_H2H));
+    lane_check(self);
+}
+
+static void serve_other_rank(lane *self) {
+    while (rounds_waiting == rounds_served) {
+        usleep(20);
+    }
+    graph_record(self);
+    graph_prepare(self);
+    graph_capture(self);
+    rounds_served++;
+}
+
+static void *run_rank(void *argument) {
+    const unsigned long rank = argument != NULL;
+    assert_ok(infinirtSetDevice(tested_device(), testing_cpu() ? 0 : (int)rank));
+    lane *self = lane_open(2 * seed + rank, axpb_create());
+    for (unsigned long round = 0; round < 20 + seconds * 10; round++) {
+        for (int i = 0; i < BATCH; i++) {
+            lane_act(self);
+        }
+        lane_check(self);
+        pthread_barrier_wait(&round_begins);
+        (round % 2 == rank ? wait_in_collective : serve_other_rank)(self);
+        pthread_barrier_wait(&round_begins);
+    }
+    infinirtKernel_t own_kernel = self->kernel;
+    lane_close(self);
+    pthread_barrier_wait(&round_begins);
+    assert_ok(infinirtKernelDestroy(own_kernel));
+    return NULL;
+}
+
+TEST(ranks_that_wait_for_each_other_go_on) {
+    pthread_t other;
+    pthread_barrier_init(&round_begins, NULL, 2);
+    assert_int_equal(pthread_create(&other, NULL, run_rank, &round_begins), 0);
+    run_rank(NULL);
+    pthread_join(other, NULL);
     expect_nothing_held();
 }
 
@@ -119,6 +195,8 @@ int main(int argc, char **argv) {
     kernel = axpb_create();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_calls_from_eight_threads_match_the_model),
+        cmocka_unit_test(a_pipeline_that_never_goes_idle_holds_only_its_last_steps),
+        cmocka_unit_test(ranks_that_wait_for_each_other_go_on),
         cmocka_unit_test(record_replay_and_destroy_cycles_leave_nothing_behind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

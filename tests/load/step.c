@@ -2,8 +2,52 @@
 #include "load/lane.h"
 #include "support/testing.h"
 
+enum { SHARED_A = 3, SHARED_B = 1 };
+
+static infinirtRecording_t shared;
+static char *shared_buffers;
+
+void shared_recording_open(infinirtKernel_t kernel) {
+    infinirtStream_t stream = NULL;
+    void *temp = NULL;
+    assert_ok(infinirtStreamCreate(&stream));
+    assert_ok(infinirtMalloc((void **)&shared_buffers, (size_t)2 * BYTES));
+    assert_ok(infinirtRecordBegin(stream));
+    assert_ok(infinirtMallocTemp(&temp, BYTES, stream));
+    assert_ok(axpb_launch_op((axpb){kernel, SHARED_A, SHARED_B}, INFINIRT_OP_CAPTURABLE, temp,
+                             shared_buffers + BYTES, stream));
+    assert_ok(infinirtMemcpyAsync(shared_buffers, temp, BYTES, INFINIRT_MEMCPY_D2D, stream));
+    assert_ok(infinirtRecordEnd(stream, &shared));
+    assert_ok(infinirtRecordingPrepare(shared, INFINIRT_PREPARE_PATCH, stream));
+    assert_ok(infinirtStreamDestroy(stream));
+}
+
+void shared_recording_close(void) {
+    assert_ok(infinirtDeviceSynchronize());
+    assert_ok(infinirtRecordingDestroy(shared));
+    assert_ok(infinirtFree(shared_buffers));
+    shared = NULL;
+}
+
+static infiniStatus_t replay_shared(void *const *buffers, const void *args,
+                                    infinirtStream_t stream) {
+    (void)args;
+    const infinirtBinding_t bindings[] = {{shared_buffers, BYTES, buffers[0]},
+                                          {shared_buffers + BYTES, BYTES, buffers[1]}};
+    return infinirtReplayWith(shared, bindings, 2, stream);
+}
+
+static void launch_nested(const step *what, void *dst, void *src, infinirtStream_t stream) {
+    const infinirtOp_t op = {"nested", replay_shared, NULL, what->flags};
+    const infinirtBuffer_t buffers[] = {{dst, BYTES, INFINIRT_ACCESS_WRITE},
+                                        {src, BYTES, INFINIRT_ACCESS_READ}};
+    assert_ok(what->b & 1 ? infinirtLaunchOp(&op, buffers, 2, NULL, 0, stream)
+                          : replay_shared((void *[]){dst, src}, NULL, stream));
+}
+
 step step_pick(lane *self) {
     step what = {.kind = (step_kind)pick(self, STEP_KINDS)};
+    what.kind = what.kind == NESTED && !shared ? COPY : what.kind;
     what.dst = pick(self, SLOTS);
     what.src = (what.dst + 1 + pick(self, SLOTS - 1)) % SLOTS;
     what.a = pick(self, UINT32_MAX) | 1;
@@ -39,6 +83,9 @@ void step_launch(lane *self, const step *what, infinirtStream_t stream) {
         assert_ok(axpb_launch_op(how, what->flags, dst, scratch, stream));
         assert_ok(infinirtFreeAsync(scratch, stream));
         break;
+    case NESTED:
+        launch_nested(what, dst, src, stream);
+        break;
     default:
         assert_ok(infinirtLaunchHostFunc(count_host_call, self, stream));
     }
@@ -56,7 +103,8 @@ void step_model(lane *self, const step *what, unsigned from, unsigned to) {
         memcpy(dst, src, BYTES);
     } else {
         for (size_t i = 0; i < WORDS; i++) {
-            dst[i] = what->a * src[i] + what->b;
+            dst[i] =
+                what->kind == NESTED ? SHARED_A * src[i] + SHARED_B : what->a * src[i] + what->b;
         }
     }
 }
