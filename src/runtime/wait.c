@@ -46,11 +46,9 @@ infiniStatus_t rt_wait_for_blocking_streams(rt_device *device) {
 }
 
 static bool is_captured_by_another(rt_stream *stream) {
-    rt_device *device = stream->device;
-    infinirtCaptureStatus_t status = INFINIRT_CAPTURE_NONE;
-    return device->ops.capture_status &&
-           RT_CALL(device, capture_status, stream->native, &status) == RT_OK &&
-           status != INFINIRT_CAPTURE_NONE;
+    rt_mode mode = RT_RUNNING;
+    return stream->device->ops.capture_status && rt_stream_ask_mode(stream, &mode) == RT_OK &&
+           mode != RT_RUNNING;
 }
 
 /* A capture on another device waits for whoever is inside a shared guard, and our work may be a
@@ -176,12 +174,14 @@ static void defer_past_cpu_queues(bool only_own, rt_deferred *deferred) {
 }
 
 infiniStatus_t rt_run_after_device(rt_device *device, uint64_t activity, rt_deferred *deferred) {
-    infiniStatus_t status = RT_OK;
-    bool waited = false;
     if (rt_is_cpu(device) && rt_thread.frame) {
         defer_past_cpu_queues(activity && activity == rt_cpu_activity(), deferred);
-    } else if (status = rt_device_drain(device, false, &waited),
-               waited && rt_shows_work_ended(device, status)) {
+        rt_deferred_sweep(device, RT_BOOKKEEPING);
+        return RT_OK;
+    }
+    bool waited = false;
+    infiniStatus_t status = rt_device_drain(device, false, &waited);
+    if (waited && rt_shows_work_ended(device, status)) {
         rt_defer_due(device, deferred);
     } else {
         rt_defer_until_idle(device, deferred);

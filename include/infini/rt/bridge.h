@@ -105,7 +105,8 @@ INFINIRT_API infiniStatus_t infinirtRecordingPrepare(infinirtRecording_t recordi
 /* On any stream of the recording's device. Replays that share a recording, or the temporaries of
  * one recording stream, run in the order submitted. A replay that would touch an allocation freed
  * through this library is refused with INFINI_STATUS_STALE_MEMORY before anything runs. The call
- * waits while another thread is submitting a replay that it must take turns with.
+ * waits while another thread is submitting a replay that it must take turns with. One that an
+ * operation makes never overlaps another of its recording, but may overtake those that are queued.
  *
  * On a stream that is recording, it becomes part of that recording, as it is now. Under a stream
  * capture it is captured, if all its operations can be and none has a value. Either way `recording`

@@ -12,7 +12,12 @@ typedef enum {
 } infinirtCaptureStatus_t;
 
 /* Other streams join by waiting for an event recorded in the capture, and must be joined back.
- * Refused on default streams, and on plain CPU streams, whose operators would be missed. */
+ * Refused on default streams, and on plain CPU streams, whose operators would be missed.
+ *
+ * It first waits for other threads' device-wide waits, frees and blocking copies on the device (or,
+ * except on NVIDIA, on any of the vendor's) to return. Until the end, such calls leave the capture
+ * whole: they take another way, are put off, or are refused. As in CUDA, work on the NULL stream
+ * breaks the capture of a blocking stream. */
 INFINIRT_API infiniStatus_t infinirtStreamBeginCapture(infinirtStream_t stream,
                                                        infinirtStreamCaptureMode_t mode);
 /* A capture that was broken ends too, with the first offending call in the message. */
@@ -33,7 +38,8 @@ INFINIRT_API infiniStatus_t infinirtGraphLaunch(infinirtGraphExec_t exec, infini
 /* InfiniCore's spelling of infinirtGraphLaunch. */
 INFINIRT_API infiniStatus_t infinirtGraphLuanch(infinirtGraphExec_t exec, infinirtStream_t stream);
 
-/* In either order, and while launches are pending. */
+/* In either order, and while launches are pending. Neither waits. On NVIDIA the vendor's executable
+ * is gone on return, so a communicator that it captured can be destroyed next. */
 INFINIRT_API infiniStatus_t infinirtGraphDestroy(infinirtGraph_t graph);
 INFINIRT_API infiniStatus_t infinirtGraphExecDestroy(infinirtGraphExec_t exec);
 

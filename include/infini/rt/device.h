@@ -98,12 +98,13 @@ INFINIRT_API infiniStatus_t infinirtGetDeviceResourceSnapshot(
     infiniDevice_t type, int id, infinirtDeviceResourceSnapshot_t *snapshot);
 
 /* Waits for all the work on this thread's device, and returns the failure of any stream that has
- * one.
+ * one. A stream that another thread last used also keeps its failure for that thread to see.
  *
  * It fails with INFINI_STATUS_INVALID_STATE, and does no harm, where the wait would break a capture
  * that infinirtStreamBeginCapture began. On NVIDIA that means a capture on this device, and
  * elsewhere one on any device of the vendor. An operation on a non-blocking CPU stream gets the
- * same failure, because it would wait for itself. */
+ * same failure, because it would wait for itself. The call waits for another thread's prepare
+ * to end. It cannot see another library capture a stream of its own, and breaks that capture. */
 INFINIRT_API infiniStatus_t infinirtDeviceSynchronize(void);
 
 #endif

@@ -5,16 +5,19 @@
 
 #include "types.h"
 
-/* Not pooled. CPU memory is aligned to 64 bytes. */
+/* Not pooled. CPU memory is aligned to 64 bytes. It completes earlier infinirtFreeAsync calls of
+ * such memory, for which a vendor may wait for the whole device. */
 INFINIRT_API infiniStatus_t infinirtMalloc(void **ptr, size_t size);
-/* Waits for the device's pending work. During a capture, or inside an operation, it returns at once
- * and the memory is released later. The exception is a capture that another library began on a
- * stream of its own: that cannot be seen, and the wait breaks it, as cudaFree would. */
+/* Waits for the device's pending work. During a capture, or for CPU memory inside an operation, it
+ * returns at once and the memory is released later. Another library's capture of its own stream
+ * cannot be seen: on NVIDIA it stays whole, and elsewhere the wait may break it. */
 INFINIRT_API infiniStatus_t infinirtFree(void *ptr);
 
 /* Pinned host memory for the current device, cached between uses. On the CPU either free takes
  * either kind of memory. */
 INFINIRT_API infiniStatus_t infinirtMallocHost(void **ptr, size_t size);
+/* Waits as infinirtFree does. Where that may break another library's capture, it waits only for
+ * this library's streams, until 256 MiB (or 1,024 blocks) await a wait for the whole device. */
 INFINIRT_API infiniStatus_t infinirtFreeHost(void *ptr);
 /* Makes the caller's memory count as pinned: asynchronous copies use it in place, and may be
  * recorded. */

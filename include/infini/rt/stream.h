@@ -1,8 +1,9 @@
 /* Streams, events and host functions.
  *
- * On a vendor's device a stream handle is the native stream, and streams made elsewhere are
- * accepted while their device is current. On the CPU the NULL stream and plain streams do their
- * work before the call returns; non-blocking streams are asynchronous, and their work runs on any
+ * On a vendor's device a stream handle is the native stream. One made elsewhere is accepted while a
+ * device of its vendor is current, and its work goes to the device that owns it; where the vendor
+ * cannot tell, to the current one. On the CPU the NULL stream and plain streams do their work
+ * before the call returns; non-blocking streams are asynchronous, and their work runs on any
  * thread.
  *
  * When an operation fails on an asynchronous stream, the work after it there, and on streams that
