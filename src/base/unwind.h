@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 
-/* Put it right after a call of users' code, in a function that is never inlined and has no other
- * call that can unwind. Unwinding then makes that call return, with a meaningless value, with
+/* Put it right after a call of users' code, in a function that is never inlined and whose other
+ * calls cannot unwind. Unwinding then makes that call return, with a meaningless value, with
  * rt_thread.caught set and with rt_error_serial() raised. */
 #define RT_STOP_UNWINDING() __asm__ volatile(".cfi_personality 0x1b, rt_personality" ::: "memory")
 

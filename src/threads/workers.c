@@ -204,11 +204,13 @@ void rt_workers_set_poll(rt_worker_poll poll) {
     }
 }
 
-/* Waking takes tens of microseconds, so it stays up through gaps like the recent ones. */
+/* Waking takes tens of microseconds, so it stays up through gaps like the recent ones. One
+ * long pause does not make it forget them. */
 static void note_loop(loop_history *history, uint64_t began, uint64_t ended) {
     const uint64_t gap_ns = began - history->helped_at;
     const uint64_t shrunk_ns = history->spin_ns - history->spin_ns / 256;
-    const uint64_t spin_ns = gap_ns > RT_WORKERS_MAX_SPIN_NS ? 0 : RT_MAX(2 * gap_ns, shrunk_ns);
+    const uint64_t spin_ns =
+        gap_ns > RT_WORKERS_MAX_SPIN_NS ? history->spin_ns / 4 * 3 : RT_MAX(2 * gap_ns, shrunk_ns);
     history->spin_ns = RT_MAX(RT_MIN(spin_ns, RT_WORKERS_MAX_SPIN_NS), MIN_SPIN_NS);
     history->helped_at = ended;
 }

@@ -13,7 +13,7 @@ typedef struct infinirtKernel *infinirtKernel_t;
 
 /* A CPU kernel. It does the work of the blocks from `first_block` up to, but not including,
  * `end_block`. Blocks are numbered with x changing fastest. Several threads may call it at once,
- * each with a different range. */
+ * each with a different range. stream.h says what it keeps of the launching thread. */
 typedef void (*infinirtCpuKernelFn_t)(const void *args, size_t first_block, size_t end_block);
 
 /* A promise that the kernel's own code waits for the kernel before it, as in CUDA's programmatic
