@@ -58,9 +58,9 @@ typedef struct {
     const char *name;
     infinirtOpFn_t run;
     /* Optional. Once infinirtLaunchOp has succeeded it is called exactly once, after the
-     * operation's work has ended: from a launch, a synchronisation, or a call that begins, ends
-     * or destroys a recording or graph. Never from an allocation or a query, or on a vendor's
-     * callback thread. */
+     * operation's work has ended: from a launch, a synchronisation, a stream's destruction, or a
+     * call that begins, ends or destroys a recording or graph. Never from an allocation or a query,
+     * or on a vendor's callback thread. */
     void (*release)(void *args);
     uint32_t flags;
 } infinirtOp_t;
