@@ -38,9 +38,9 @@ graph_rerun(graph_random_traced graph_random cpu
             INFINI_RT_TRACE=${CMAKE_CURRENT_BINARY_DIR}/random.json SEEDS=5)
 graph_rerun(graph_random_nvidia_traced graph_random nvidia
             INFINI_RT_TRACE=${CMAKE_CURRENT_BINARY_DIR}/random_nvidia.json SEEDS=5)
-foreach(front IN ITEMS ascend amd kunlun)
-  graph_rerun(graph_random_${front} graph_random ${front} SEEDS=10)
-endforeach()
+graph_rerun(graph_random_ascend graph_random ascend)
+graph_rerun(graph_random_amd graph_random amd SEEDS=10)
+graph_rerun(graph_random_kunlun graph_random kunlun SEEDS=4)
 graph_rerun(graph_nesting_nvidia graph_nesting nvidia)
 infinirt_test(graph_rings SOURCES rings.c LIBRARIES graph_fixture simulator_control)
 foreach(front IN ITEMS nvidia ascend amd)

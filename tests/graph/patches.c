@@ -312,6 +312,20 @@ TEST(workspaces_are_shared_along_a_branch_when_prepared_and_patched) {
     assert_int_equal(graph_held_bytes(), 0);
 }
 
+TEST(replaced_workspaces_go_back_with_no_wait_by_the_caller) {
+    assert_ok(infinirtRecordBegin(stream));
+    launch("layer", use_workspace, words);
+    infinirtRecording_t recording = end_and_prepare(STRICT | PATCH);
+    for (uint32_t i = 0; i < 100; i++) {
+        infinirtMemPoolStats_t stats = {.struct_size = sizeof stats};
+        replay_with_value(recording, i);
+        sim->drain();
+        assert_ok(infinirtMemPoolGetStats(&stats));
+        assert_in_range(stats.graph_held_bytes, MEBIBYTE, 4 * MEBIBYTE);
+    }
+    assert_ok(infinirtRecordingDestroy(recording));
+}
+
 TEST(memory_stays_level_over_many_patches) {
     assert_ok(infinirtRecordBegin(stream));
     launch("layer", use_workspace, words);
@@ -503,6 +517,7 @@ int main(void) {
         cmocka_unit_test_setup(value_that_is_passed_on_is_patched_and_any_other_stays_live, reset),
         cmocka_unit_test_setup(workspaces_are_shared_along_a_branch_when_prepared_and_patched,
                                reset),
+        cmocka_unit_test_setup(replaced_workspaces_go_back_with_no_wait_by_the_caller, reset),
         cmocka_unit_test_setup(memory_stays_level_over_many_patches, reset),
         cmocka_unit_test_setup(temporaries_under_our_capture_reuse_each_other_even_as_they_grow,
                                reset),

@@ -101,6 +101,7 @@ static infiniStatus_t take_resources(const patching *job, rt_patchable *patchabl
     }
     if (old && old->held && old->object.references == 1) {
         job->native->patch_bytes -= old->held_bytes;
+        job->replaced->held_bytes += old->held_bytes;
         RT_APPEND(job->replaced->kept) = &old->object;
     } else {
         rt_release(old);
@@ -219,6 +220,19 @@ static infiniStatus_t begin_capture(const rt_request *request, rt_stream *stream
     return RT_OK;
 }
 
+/* Workspaces can be large, so they are worth a poll at each patch. */
+static void retire(rt_resources *replaced, rt_stream *stream) {
+    if (!replaced->kept.count) {
+        rt_release(replaced);
+    } else if (replaced->held_bytes) {
+        rt_resources_release_after(replaced, stream);
+        rt_deferred_poll(stream->device, RT_BOOKKEEPING);
+    } else {
+        rt_resources_release_after(replaced, stream);
+        rt_deferred_keep_up(stream, RT_BOOKKEEPING);
+    }
+}
+
 static rt_executable *apply(const rt_request *request, rt_stream *stream, rt_executable *native,
                             const op_list *changed, bool *patched) {
     rt_instance *instance = request->instance;
@@ -241,12 +255,7 @@ static rt_executable *apply(const rt_request *request, rt_stream *stream, rt_exe
     if (!*patched) {
         install(request, native, tries, result);
     }
-    if (job.replaced->kept.count) {
-        rt_resources_release_after(job.replaced, stream);
-        rt_deferred_keep_up(stream, RT_BOOKKEEPING);
-    } else {
-        rt_release(job.replaced);
-    }
+    retire(job.replaced, stream);
     return result;
 }
 
