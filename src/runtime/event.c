@@ -92,7 +92,7 @@ bool rt_event_is_usable(rt_event *event) {
     return mode < RT_CAPTURED;
 }
 
-infiniStatus_t rt_event_require_usable(rt_event *event) {
+infiniStatus_t rt_event_await_usable(rt_event *event) {
     while (RT_UNLIKELY(!rt_event_is_usable(event))) {
         if (!rt_stream_await_reopening(stream_of(event)) && !rt_event_is_usable(event)) {
             return rt_fail_on(event->device, INFINI_STATUS_INVALID_STATE,
@@ -110,10 +110,7 @@ void rt_event_set_capture_point(rt_event *event, rt_capture_point *point) {
     rt_release(previous);
 }
 
-rt_capture_point *rt_event_capture_point(rt_event *event) {
-    if (RT_LIKELY(!RT_PEEK(event->captured))) {
-        return NULL;
-    }
+rt_capture_point *rt_event_retain_capture_point(rt_event *event) {
     rt_spin_lock(&event->lock);
     rt_capture_point *point = event->captured;
     const void *only_for = point ? point->only_for : NULL;

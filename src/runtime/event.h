@@ -43,11 +43,21 @@ infiniStatus_t rt_event_query(rt_event *event, bool *done);
  * See INFINIRT_RULE_CAPTURE_LOCKS_EVENTS. */
 bool rt_event_is_usable(rt_event *event);
 /* Waits out another thread's internal capture of that stream, and refuses any other. */
-infiniStatus_t rt_event_require_usable(rt_event *event);
+infiniStatus_t rt_event_await_usable(rt_event *event);
+
+static inline infiniStatus_t rt_event_require_usable(rt_event *event) {
+    return event->device->ops.rules & INFINIRT_RULE_CAPTURE_LOCKS_EVENTS
+               ? rt_event_await_usable(event)
+               : RT_OK;
+}
 
 /* Takes over the caller's reference to `point`, which may be NULL. */
 void rt_event_set_capture_point(rt_event *event, rt_capture_point *point);
+rt_capture_point *rt_event_retain_capture_point(rt_event *event);
+
 /* A new reference, or NULL. */
-rt_capture_point *rt_event_capture_point(rt_event *event);
+static inline rt_capture_point *rt_event_capture_point(rt_event *event) {
+    return RT_UNLIKELY(RT_PEEK(event->captured)) ? rt_event_retain_capture_point(event) : NULL;
+}
 
 #endif

@@ -82,11 +82,11 @@ void *rt_handle_acquire(const void *handle, rt_handle_kind kind) {
     rt_handle_slot *slot = rt_handle_slot_of(handle, kind);
     void *object = NULL;
     if (slot) {
-        atomic_fetch_add(&slot->pins, 1);
+        rt_spin_lock(&slot->lock);
         if (atomic_load(&slot->handle) == (uintptr_t)handle) {
             object = rt_retain(atomic_load_explicit(&slot->object, memory_order_relaxed));
         }
-        atomic_fetch_sub_explicit(&slot->pins, 1, memory_order_release);
+        rt_spin_unlock(&slot->lock);
     }
     return object;
 }
@@ -97,9 +97,8 @@ void *rt_handle_close(const void *handle, rt_handle_kind kind) {
     if (!slot || !atomic_compare_exchange_strong(&slot->handle, &expected, 0)) {
         return NULL;
     }
-    while (atomic_load(&slot->pins)) {
-        sched_yield();
-    }
+    rt_spin_lock(&slot->lock); /* whoever takes it later sees that the handle has ended */
+    rt_spin_unlock(&slot->lock);
     void *object = atomic_load_explicit(&slot->object, memory_order_relaxed);
     pthread_mutex_lock(&table_mutex);
     slot->next_free = first_free;

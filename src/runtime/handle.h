@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "base/spin.h"
 
 typedef struct rt_object {
     atomic_size_t references;
@@ -47,7 +48,7 @@ typedef enum {
 typedef struct {
     _Atomic uintptr_t handle; /* 0 while the slot is free */
     _Atomic(void *) object;
-    atomic_uint pins; /* threads that are about to retain the object */
+    rt_spinlock lock; /* keeps the handle open while the object is being retained */
     uint32_t generation, next_free;
 } rt_handle_slot;
 

@@ -3,13 +3,13 @@
 #include "runtime/deferred.h"
 #include "runtime/entry.h"
 
-static bool is_captured(rt_event *event) {
+static inline bool is_captured(rt_event *event) {
     rt_capture_point *point = rt_event_capture_point(event);
     rt_release(point);
     return point != NULL;
 }
 
-static rt_point point_of(rt_event *event) {
+static inline rt_point point_of(rt_event *event) {
     rt_point point = {0};
     if (RT_UNLIKELY(event->number)) {
         rt_spin_lock(&event->lock);
@@ -53,7 +53,7 @@ infiniStatus_t infinirtEventDestroy(infinirtEvent_t event) {
 }
 
 static infiniStatus_t record_for_real(rt_event *event, rt_stream *stream) {
-    if (RT_UNLIKELY(RT_PEEK(event->captured)) && is_captured(event)) {
+    if (is_captured(event)) {
         rt_event_set_capture_point(event, NULL);
     }
     rt_point point = rt_timeline_close(&stream->timeline);
@@ -115,7 +115,7 @@ infiniStatus_t infinirtStreamWaitEvent(infinirtStream_t stream, infinirtEvent_t 
     RT_ENTRY(RT_WITH_HANDLE(rt_event, found, event, RT_HANDLE_EVENT, wait(found, stream)));
 }
 
-static infiniStatus_t require_real(rt_event *event) {
+static inline infiniStatus_t require_real(rt_event *event) {
     if (RT_UNLIKELY(is_captured(event))) {
         return rt_fail_on(event->device, INFINI_STATUS_INVALID_STATE,
                           "the event was last recorded in a stream capture, which runs nothing");
@@ -124,7 +124,7 @@ static infiniStatus_t require_real(rt_event *event) {
 }
 
 /* With `done`, it only asks. */
-static infiniStatus_t wait_or_query(rt_event *event, bool *done) {
+RT_ALWAYS_INLINE infiniStatus_t wait_or_query(rt_event *event, bool *done) {
     RT_TRY(require_real(event));
     RT_TRY(rt_event_require_usable(event));
     rt_point point = point_of(event);

@@ -4,7 +4,7 @@
 #include "graph/record/builder.h"
 #include "work/transfer.h"
 
-enum { MAX_BINDINGS = 1 << 20, FEW_BINDINGS = 16 };
+enum { MAX_BINDINGS = 1 << 20 };
 
 static void destroy_index(rt_object *object) {
     rt_address_index *index = (rt_address_index *)object;
@@ -84,14 +84,15 @@ static infiniStatus_t fill_set(rt_binding_set *set, const infinirtBinding_t *giv
         RT_REQUIRE(!rt_is_placeholder(binding.recorded), INFINI_STATUS_BAD_PARAM,
                    "binding %zu is of a temporary, which has no memory of its own to replace", i);
         size_t place = set->count++;
-        for (; count <= FEW_BINDINGS && place && set->items[place - 1].recorded > binding.recorded;
+        for (;
+             count <= RT_FEW_BINDINGS && place && set->items[place - 1].recorded > binding.recorded;
              place--) {
             set->items[place] = set->items[place - 1];
         }
         set->items[place] = binding;
         set->hash += rt_hash(binding.recorded * 31 + binding.size, 63) ^ binding.actual;
     }
-    if (count > FEW_BINDINGS) {
+    if (count > RT_FEW_BINDINGS) {
         qsort(set->items, set->count, sizeof *set->items, by_recorded);
     }
     for (const rt_binding *lower = set->items; lower + 1 < set->items + set->count; lower++) {
@@ -101,24 +102,28 @@ static infiniStatus_t fill_set(rt_binding_set *set, const infinirtBinding_t *giv
     return RT_OK;
 }
 
-infiniStatus_t rt_binding_set_create(const infinirtBinding_t *given, size_t count,
-                                     rt_binding_set **set) {
+infiniStatus_t rt_binding_set_read(const infinirtBinding_t *given, size_t count,
+                                   rt_binding_room *room, rt_binding_set **set) {
     RT_REQUIRE(given || !count, INFINI_STATUS_NULL_POINTER, "`bindings` is NULL");
     RT_REQUIRE(count <= MAX_BINDINGS, INFINI_STATUS_BAD_PARAM, "%zu bindings; the limit is %d",
                count, MAX_BINDINGS);
-    rt_binding_set *made = malloc(sizeof *made + count * sizeof(rt_binding));
-    if (!made) {
+    *set =
+        count <= RT_FEW_BINDINGS ? &room->set : malloc(sizeof **set + count * sizeof(rt_binding));
+    if (!*set) {
         return rt_fail_no_memory();
     }
-    *made = (rt_binding_set){.count = 0};
-    rt_object_init(&made->object, destroy_set);
-    infiniStatus_t status = fill_set(made, given, count);
-    if (status != RT_OK) {
-        free(made);
-        return status;
+    (*set)->hash = (*set)->count = 0;
+    return fill_set(*set, given, count);
+}
+
+rt_binding_set *rt_binding_set_copy(const rt_binding_set *read) {
+    rt_binding_set *made = malloc(sizeof *made + read->count * sizeof(rt_binding));
+    if (made) {
+        *made = (rt_binding_set){.hash = read->hash, .count = read->count};
+        rt_object_init(&made->object, destroy_set);
+        memcpy(made->items, read->items, read->count * sizeof(rt_binding));
     }
-    *set = made;
-    return RT_OK;
+    return made;
 }
 
 bool rt_binding_sets_equal(const rt_binding_set *a, const rt_binding_set *b) {
@@ -212,10 +217,10 @@ static infiniStatus_t require_no_new_conflict(const rt_binding_set *set) {
 
 /* Comparing whole spans clears most sets without a look at every extent. */
 static infiniStatus_t require_same_conflicts(rt_binding_set *set, const rt_program *program) {
-    rt_extent spans[FEW_BINDINGS];
-    bool may_conflict = set->count > FEW_BINDINGS;
+    rt_extent spans[RT_FEW_BINDINGS];
+    bool may_conflict = set->count > RT_FEW_BINDINGS;
     for (size_t i = 0; i < set->count; i++) {
-        rt_extent *span = &spans[i % FEW_BINDINGS];
+        rt_extent *span = &spans[i % RT_FEW_BINDINGS];
         if (!locate_binding(&set->items[i], set->index, span)) {
             return name_cut_buffer(set, program);
         }

@@ -4,6 +4,8 @@
 
 #include "graph/plan/program.h"
 
+enum { RT_FEW_BINDINGS = 16 };
+
 /* A program's memory by address, so that a binding costs only as much as it touches. */
 typedef struct {
     rt_object object;
@@ -40,9 +42,18 @@ typedef struct rt_binding_set {
     rt_binding items[]; /* by recorded address, without the empty ones */
 } rt_binding_set;
 
-/* A sorted copy that has yet to be checked against a program. */
-infiniStatus_t rt_binding_set_create(const infinirtBinding_t *given, size_t count,
-                                     rt_binding_set **set);
+/* Room for a small set, so that looking one up needs no allocation. */
+typedef union {
+    rt_binding_set set;
+    char bytes[sizeof(rt_binding_set) + RT_FEW_BINDINGS * sizeof(rt_binding)];
+} rt_binding_room;
+
+/* Sorts a user's bindings into `room`, or else into memory that the caller frees, even after a
+ * failure. The result is only for comparing and copying. */
+infiniStatus_t rt_binding_set_read(const infinirtBinding_t *given, size_t count,
+                                   rt_binding_room *room, rt_binding_set **set);
+/* A set that has yet to be checked against a program. NULL if memory ran out. */
+rt_binding_set *rt_binding_set_copy(const rt_binding_set *read);
 bool rt_binding_sets_equal(const rt_binding_set *a, const rt_binding_set *b);
 
 /* Refuses bindings that cut through a declared buffer, make a written one overlap another, give a

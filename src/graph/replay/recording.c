@@ -48,7 +48,7 @@ static infiniStatus_t create_instance(rt_program *program, bool has_arena, rt_in
     }
     rt_object_init(&made->object, destroy_instance);
     made->program = rt_retain(program);
-    if (rt_binding_set_create(NULL, 0, &made->plain) != RT_OK ||
+    if (!(made->plain = rt_binding_set_copy(&(rt_binding_set){.count = 0})) ||
         (has_arena && program->temp_bytes &&
          !(made->arena =
                rt_arena_join(program->stream, program->stream_life, program->temp_bytes)))) {
@@ -163,8 +163,10 @@ static bool is_allocated_again(const rt_binding_set *set) {
     return again;
 }
 
-/* Replaces the request's set with the instance's equal of it, or checks it. */
-static infiniStatus_t adopt_set(rt_instance *instance, rt_request *request, rt_selection purpose) {
+/* Gives the request the instance's equal of `read`, or else a checked copy of it. */
+static infiniStatus_t adopt_set(rt_request *request, const rt_binding_set *read,
+                                rt_selection purpose) {
+    rt_instance *instance = request->instance;
     if (RT_UNLIKELY(!instance->buckets)) {
         instance->index =
             instance->index ? instance->index : rt_address_index_create(instance->program);
@@ -174,9 +176,8 @@ static infiniStatus_t adopt_set(rt_instance *instance, rt_request *request, rt_s
             return rt_fail_no_memory();
         }
     }
-    rt_binding_set *set = request->set;
     const bool trusted = rt_bindings_are_trusted(instance->program);
-    rt_binding_set *known = rt_retain(*link_to(instance, set));
+    rt_binding_set *known = rt_retain(*link_to(instance, read));
     if (known) {
         infiniStatus_t status = request->is_loop_body && !rt_binding_set_first_freed(known)
                                     ? RT_OK
@@ -185,11 +186,15 @@ static infiniStatus_t adopt_set(rt_instance *instance, rt_request *request, rt_s
             known->used_at = ++instance->lookups;
             known->is_kept |= purpose == RT_FOR_KEEPING;
             request->set = known;
-            rt_release(set);
             return status;
         }
         rt_release(known);
     }
+    rt_binding_set *set = rt_binding_set_copy(read);
+    if (!set) {
+        return rt_fail_no_memory();
+    }
+    request->set = set;
     RT_TRY(rt_binding_set_check(set, instance->program, instance->index,
                                 request->is_loop_body       ? RT_ALLOCATION_FREED
                                 : purpose == RT_FOR_NESTING ? RT_ALLOCATION_PLACEHOLDER
@@ -202,34 +207,40 @@ static infiniStatus_t adopt_set(rt_instance *instance, rt_request *request, rt_s
                : rt_fail_no_memory();
 }
 
-static infiniStatus_t check_selected(rt_request *request, rt_selection purpose) {
-    rt_instance *instance = request->instance;
-    if (request->set != instance->plain) {
-        return adopt_set(instance, request, purpose);
-    }
-    return request->is_loop_body ? RT_OK : rt_instance_require_live(instance, instance->plain);
-}
-
-infiniStatus_t rt_recording_select(rt_recording *recording, rt_request *request,
-                                   rt_selection purpose) {
-    rt_binding_set *set = NULL;
-    RT_TRY(request->binding_count
-               ? rt_binding_set_create(request->bindings, request->binding_count, &set)
-               : RT_OK);
-    if (set && !set->count) {
-        rt_release(set);
-        set = NULL;
-    }
+/* `read` is NULL if there are no bindings. */
+RT_ALWAYS_INLINE infiniStatus_t select_with(rt_recording *recording, rt_request *request,
+                                            const rt_binding_set *read, rt_selection purpose) {
     rt_spin_lock(&recording->lock);
+    rt_instance *instance = request->instance = rt_retain(recording->instance);
     request->recording = recording;
-    request->instance = rt_retain(recording->instance);
-    request->set = set ? set : request->instance->plain;
-    infiniStatus_t status = check_selected(request, purpose);
+    request->set = instance->plain;
+    infiniStatus_t status = read ? adopt_set(request, read, purpose)
+                            : request->is_loop_body
+                                ? RT_OK
+                                : rt_instance_require_live(instance, instance->plain);
     recording->host_replays +=
         status == RT_OK && purpose == RT_FOR_REPLAY && rt_is_cpu(recording->device);
     rt_spin_unlock(&recording->lock);
     if (RT_UNLIKELY(status != RT_OK)) {
         rt_request_end(request);
+    }
+    return status;
+}
+
+infiniStatus_t rt_recording_select(rt_recording *recording, rt_request *request,
+                                   rt_selection purpose) {
+    if (!request->binding_count) {
+        return select_with(recording, request, NULL, purpose);
+    }
+    rt_binding_room room;
+    rt_binding_set *read = &room.set;
+    infiniStatus_t status =
+        rt_binding_set_read(request->bindings, request->binding_count, &room, &read);
+    if (status == RT_OK) {
+        status = select_with(recording, request, read->count ? read : NULL, purpose);
+    }
+    if (read != &room.set) {
+        free(read);
     }
     return status;
 }

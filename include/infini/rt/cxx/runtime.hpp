@@ -28,7 +28,10 @@ namespace infini::rt::detail {
 using runtime::Error;
 
 // This library's C calls, even if another runtime in the process exports the same names.
-inline const infinirtCalls_t &C() { return *infinirtGetCalls(); }
+__attribute__((visibility("hidden"))) inline const infinirtCalls_t &C() {
+    static const infinirtCalls_t &calls = *infinirtGetCalls();
+    return calls;
+}
 
 inline Error Fail(Error status, const char *message) {
     C().SetLastErrorMessage(message);
