@@ -119,8 +119,8 @@ BENCH_GROUP(alloc) {
         const char *name;
         size_t size;
         double speedup;
-    } sizes[] = {{"256 B", 256, 0},     {"4 kB", 4000, 0.8},  {"16 kB", 16000, 0.8},
-                 {"64 kB", 64000, 0.8}, {"1 MB", 1000000, 7}, {"50 MB", 50000000, 100}};
+    } sizes[] = {{"256 B", 256, 1},     {"4 kB", 4000, 0.8},     {"24 kB", 24000, 1.2},
+                 {"64 kB", 64000, 0.8}, {"1.5 MB", 1500000, 12}, {"50 MB", 50000000, 600}};
     const c_allocator mimalloc = open_mimalloc();
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         compare(
@@ -148,7 +148,7 @@ BENCH_GROUP(alloc) {
     for (size_t i = 0; i < MIXED_SIZES; i++) {
         mixed[i] = 300000 + (size_t)rand_r(&seed) % 8000000;
     }
-    compare((bench_row){.name = "64 live blocks of 0.3 to 8 MB"}, run_mixed,
+    compare((bench_row){.name = "64 live blocks of 0.3 to 8 MB", .speedup = 2}, run_mixed,
             (workload){.mixed_sizes = mixed}, &mimalloc);
 }
 

@@ -17,6 +17,7 @@ const capability_name capability_names[] = {{INFINIRT_CAP_CAPTURE, "capture"},
                                             {INFINIRT_CAP_NON_BLOCKING, "non_blocking"},
                                             {INFINIRT_CAP_GRAPH_PATCH, "graph_patch"},
                                             {INFINIRT_CAP_GRAPH_LOOPS, "graph_loops"},
+                                            {INFINIRT_CAP_SHARED_MEMORY, "shared_memory"},
                                             {0}};
 
 infiniDevice_t *list_device_types(size_t *count) {

@@ -11,6 +11,7 @@
 #define DRIVER_CALLS(X) \
     X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) X(cuCtxSynchronize) \
     X(cuStreamQuery) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
+    X(cuStreamCreate) X(cuMemHostAlloc) \
     X(cuEventCreate) X(cuEventRecord) X(cuEventQuery) \
     X(cuMemsetD8Async) X(cuMemcpyAsync) X(cuMemcpyDtoDAsync) X(cuMemcpyHtoD) \
     X(cuMemAllocAsync) X(cuMemFreeAsync) X(cuDeviceGetDefaultMemPool) X(cuMemPoolSetAttribute) \

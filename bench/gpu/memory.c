@@ -159,9 +159,41 @@ static void compare_transfers(void) {
     free(pageable);
 }
 
+static void grow_by_a_gibibyte(void *unused, size_t repetitions) {
+    (void)unused;
+    for (void *block; repetitions--;) {
+        BENCH_OK(infinirtMallocAsync(&block, (size_t)1 << 30, gpu.stream));
+    }
+}
+
+static void allocate_on(void *stream, size_t repetitions) {
+    for (void *block; repetitions--;) {
+        BENCH_OK(infinirtMallocAsync(&block, PIECE, stream));
+        BENCH_OK(infinirtFreeAsync(block, stream));
+    }
+}
+
+static void count_calls(void) {
+    CUstream foreign;
+    void *pinned;
+    DRIVER(cuStreamCreate(&foreign, CU_STREAM_NON_BLOCKING));
+    allocate_on(foreign, 8); /* until it has all its events */
+    gpu_count_calls("allocate and free on another library's stream",
+                    (bench_side){"infinirt", allocate_on, .state = foreign}, 6);
+    transfer t = {.count = PIECES, .size = PIECE, .kind = INFINIRT_MEMCPY_H2D};
+    DRIVER(cuMemHostAlloc(&pinned, span_of(&t), 0));
+    t.from = pinned;
+    t.to = gpu_allocate(span_of(&t));
+    gpu_count_calls("1,000 copies from another library's pinned memory",
+                    (bench_side){"infinirt", batch_ours, .state = &t}, 30);
+    gpu_count_calls("the pool grows by 1 GiB", (bench_side){.name = "infinirt", grow_by_a_gibibyte},
+                    56);
+}
+
 BENCH_GROUP(gpu_memory) {
     if (gpu_open()) {
         compare_pools();
         compare_transfers();
+        count_calls();
     }
 }

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-enum { ROOT, DEVICES, THREADS, CHECK, TRACE, LOG, VARIABLE_COUNT };
+enum { ROOT, DEVICES, THREADS, CHECK, TRACE, LOG, VIRTUAL_MEMORY, HUGE_PAGES, VARIABLE_COUNT };
 enum { MAX_THREADS = 1024 };
 
 static const infinirtVariable_t variables[VARIABLE_COUNT] = {
@@ -15,6 +15,10 @@ static const infinirtVariable_t variables[VARIABLE_COUNT] = {
     [CHECK] = {"INFINI_RT_CHECK", "1 checks operations against what they declare"},
     [TRACE] = {"INFINI_RT_TRACE", "file that receives a timeline for Perfetto"},
     [LOG] = {"INFINI_RT_LOG", "off, error, warning, info or debug, written to stderr"},
+    [VIRTUAL_MEMORY] = {"INFINI_RT_VIRTUAL_MEMORY",
+                        "0 makes pool blocks and temporaries parts of plain allocations"},
+    [HUGE_PAGES] = {"INFINI_RT_HUGE_PAGES",
+                    "0 stops asking for huge pages for large CPU allocations"},
 };
 
 rt_settings_values rt_settings;
@@ -59,6 +63,12 @@ static bool is_off(int variable) {
 
 static bool is_on(int variable) { return is_one_of(variable, "1 on true yes"); }
 
+/* For a feature that is on unless the variable says otherwise. */
+static infiniStatus_t read_turned_off(int variable, bool *turned_off) {
+    *turned_off = value_of(variable).length && is_off(variable);
+    return is_on(variable) || is_off(variable) ? RT_OK : refuse(variable);
+}
+
 static infiniStatus_t read_log_level(void) {
     static const char *const names[] = {[INFINIRT_LOG_ERROR] = "error errors",
                                         [INFINIRT_LOG_WARNING] = "warning warnings warn",
@@ -89,6 +99,8 @@ infiniStatus_t rt_settings_load(void) {
     rt_settings.check = is_on(CHECK);
     RT_TRY(rt_settings.check || is_off(CHECK) ? RT_OK : refuse(CHECK));
     RT_TRY(read_log_level());
+    RT_TRY(read_turned_off(VIRTUAL_MEMORY, &rt_settings.no_virtual_memory));
+    RT_TRY(read_turned_off(HUGE_PAGES, &rt_settings.no_huge_pages));
     RT_TRY(rt_settings_load_threads());
     RT_TRY(read_text(ROOT, &rt_settings.root));
     RT_TRY(read_text(DEVICES, &rt_settings.devices));

@@ -12,7 +12,7 @@
 typedef struct {
     const char *root, *devices, *trace_path;
     unsigned threads; /* 0: follow the affinity mask and the cgroup */
-    bool check;
+    bool check, no_virtual_memory, no_huge_pages;
     infinirtLogLevel_t log_level;
 } rt_settings_values;
 

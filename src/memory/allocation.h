@@ -76,7 +76,8 @@ typedef enum {
     RT_FROM_POOL = 0x08,
     RT_FROM_MALLOC_HOST = 0x10,
     RT_FROM_REGISTER = 0x18,
-    RT_FROM_RESERVE = 0x20
+    RT_FROM_RESERVE = 0x20,
+    RT_FROM_SHARED = 0x28
 } rt_origin;
 
 struct rt_allocation {
@@ -93,7 +94,7 @@ struct rt_allocation {
     _Atomic(rt_device *) device;
 
     /* The heap's, or the pinned cache's. */
-    rt_tree_node by_size;
+    rt_tree_node by_size, by_ticket;
     struct rt_allocation *before, *after;
     struct rt_region *region;
     struct rt_free_set *set; /* NULL unless the heap has it as free */
@@ -108,6 +109,7 @@ struct rt_allocation {
     bool is_temp;
     bool lent_to_graph; /* whose temporaries take turns in it; the heap does not get it meanwhile */
     struct rt_last_uses *last_uses;     /* check mode's */
+    struct rt_share *share;             /* shared.c's */
     struct rt_reservation *reservation; /* reserved.c's, under the registry's lock */
 };
 

@@ -5,6 +5,7 @@
 #include "memory/last_use.h"
 #include "memory/pool/device_pool.h"
 #include "memory/reserved.h"
+#include "memory/shared.h"
 #include "runtime/entry.h"
 #include "runtime/host.h"
 #include "runtime/wait.h"
@@ -22,6 +23,19 @@ infiniStatus_t rt_check_possible_size(rt_device *device, size_t size, size_t lim
     return rt_pool_fail_no_room(device, size);
 }
 
+infiniStatus_t rt_direct_allocate(rt_device *device, size_t size, void **base) {
+    RT_TRY(rt_pool_check_process(device));
+    RT_TRY(rt_check_possible_size(device, size, SIZE_MAX / 2));
+    rt_deferred_poll(device, RT_VENDOR_FREE);
+    rt_pool_give_way(device, size);
+    infiniStatus_t status = RT_CALL(device, allocate, size, base);
+    if (status == INFINI_STATUS_OUT_OF_MEMORY) {
+        rt_pool_make_room(device);
+        status = RT_CALL(device, allocate, size, base);
+    }
+    return status == INFINI_STATUS_OUT_OF_MEMORY ? rt_pool_fail_no_room(device, size) : status;
+}
+
 static infiniStatus_t allocate(void **ptr, size_t size) {
     RT_REQUIRE_POINTER(ptr);
     *ptr = NULL;
@@ -29,21 +43,11 @@ static infiniStatus_t allocate(void **ptr, size_t size) {
         return RT_OK;
     }
     rt_device *device = rt_current_device();
-    RT_TRY(rt_pool_check_process(device));
-    RT_TRY(rt_check_possible_size(device, size, SIZE_MAX / 2));
-    rt_deferred_poll(device, RT_VENDOR_FREE);
-    rt_pool_give_way(device, size);
     void *base = NULL;
-    infiniStatus_t status = RT_CALL(device, allocate, size, &base);
-    if (status == INFINI_STATUS_OUT_OF_MEMORY) {
-        rt_pool_make_room(device);
-        status = RT_CALL(device, allocate, size, &base);
-    }
-    if (status != RT_OK) {
-        return status == INFINI_STATUS_OUT_OF_MEMORY ? rt_pool_fail_no_room(device, size) : status;
-    }
+    RT_TRY(rt_direct_allocate(device, size, &base));
     rt_allocation *record = NULL;
-    if ((status = rt_allocation_add(device, base, size, &record)) != RT_OK) {
+    infiniStatus_t status = rt_allocation_add(device, base, size, &record);
+    if (status != RT_OK) {
         RT_CALL(device, free, base);
         return status;
     }
@@ -56,6 +60,10 @@ static infiniStatus_t allocate(void **ptr, size_t size) {
 
 static void release(rt_deferred *deferred) {
     rt_allocation *record = RT_CONTAINER(deferred, rt_allocation, deferred);
+    if ((rt_allocation_state(record) & RT_STATE_ORIGIN) == RT_FROM_SHARED) {
+        rt_shared_release(record);
+        return;
+    }
     if (rt_allocation_is_reserved(record)) {
         rt_reserved_release(record);
         return;
@@ -79,6 +87,9 @@ static void release_after_graph(rt_deferred *deferred) {
 
 infiniStatus_t rt_direct_free_on_stream(rt_allocation *record, uint64_t state, rt_stream *stream,
                                         rt_mode mode) {
+    if ((state & RT_STATE_ORIGIN) == RT_FROM_SHARED) {
+        rt_shared_end_handle(record);
+    }
     if (mode == RT_RUNNING) {
         rt_allocation_end(record, state);
         record->deferred = releasing;
@@ -119,6 +130,9 @@ static infiniStatus_t free_waiting(void *ptr, rt_allocation_kind expected) {
     }
     RT_TRY(rt_allocation_claim(record, state));
     rt_allocation_end(record, state);
+    if (origin == RT_FROM_SHARED) {
+        rt_shared_end_handle(record);
+    }
     record->deferred = releasing;
     record->deferred.run = origin == RT_FROM_MALLOC_HOST ? rt_pinned_keep : release;
     return origin == RT_FROM_MALLOC_HOST

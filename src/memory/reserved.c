@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/settings.h"
 #include "memory/direct.h"
 #include "memory/mapping.h"
 #include "memory/pool/device_pool.h"
@@ -97,9 +98,12 @@ void *rt_first_uncommitted(const rt_allocation *record, rt_rows rows) {
 }
 
 static infiniStatus_t require_virtual_memory(rt_device *device) {
-    return device->ops.map ? RT_OK
-                           : rt_fail_on(device, INFINI_STATUS_NOT_IMPLEMENTED,
-                                        "the device has no virtual memory");
+    return device->ops.map
+               ? RT_OK
+               : rt_fail_on(device, INFINI_STATUS_NOT_IMPLEMENTED,
+                            rt_settings.no_virtual_memory
+                                ? "INFINI_RT_VIRTUAL_MEMORY has turned virtual memory off"
+                                : "the device has no virtual memory");
 }
 
 static infiniStatus_t reserve(void **ptr, size_t size) {

@@ -28,7 +28,9 @@ static infiniStatus_t refuse_to_enter(void *device, uintptr_t *previous) {
 RT_IN_FORKED_CHILD(close_gpus) {
     for (rt_device *device = atomic_load(&open_gpus); device; device = device->next_open) {
         device->ops.enter = refuse_to_enter;
+        device->is_inherited = true;
         device->ops.stream_device = NULL;
+        device->ops.stream_id = NULL;
         atomic_store(&device->deferred.count, 0); /* that work is the parent's to run */
     }
 }
@@ -66,6 +68,7 @@ static infiniStatus_t open_device(rt_device_type *type, int id, rt_device *devic
         RT_TRY(rt_stream_create_default(device));
     }
     RT_TRY(type->ops.open(id, &device->properties, &device->self));
+    rt_plugin_table_obey_settings(&device->ops, &device->properties);
     if (!rt_is_cpu(device)) {
         snprintf(device->name, sizeof device->name, "%s:%d", type->name, id);
         rt_plugin_table_reconcile(&device->ops, &device->properties);
@@ -205,6 +208,7 @@ static infiniStatus_t get_properties(infiniDevice_t type, int id,
     infinirtDeviceProperties_t value;
     infinirtPlugin_t ops = found->ops;
     RT_TRY(describe(found, id, &value));
+    rt_plugin_table_obey_settings(&ops, &value);
     if (type != INFINI_DEVICE_CPU) {
         rt_plugin_table_reconcile(&ops, &value);
     }

@@ -25,6 +25,8 @@ typedef struct rt_device {
     atomic_size_t retired_modules;                  /* that wait to be unloaded */
     _Atomic(char *) host_func_failure;              /* in a graph; see work/host_func.h */
     atomic_size_t retired_pinned_bytes;             /* that wait to be reused */
+    atomic_bool has_retired_streams;                /* on the list of those that we made */
+    bool is_inherited; /* a GPU that was opened before this process was forked */
     rt_timeline timeline;
     struct {
         atomic_size_t count;

@@ -186,11 +186,15 @@ infiniStatus_t infinirtGetDeviceTypes(infiniDevice_t *types, size_t capacity, si
     RT_ENTRY(list_types(types, capacity, count));
 }
 
+infiniStatus_t rt_type_find_named(const char *name, rt_device_type **type) {
+    return find_named(rt_trim(name, strlen(name)), type);
+}
+
 static infiniStatus_t type_by_name(const char *name, infiniDevice_t *type) {
     RT_REQUIRE_POINTER(name);
     RT_REQUIRE_POINTER(type);
     rt_device_type *found = NULL;
-    RT_TRY(find_named(rt_trim(name, strlen(name)), &found));
+    RT_TRY(rt_type_find_named(name, &found));
     *type = found->number;
     return RT_OK;
 }

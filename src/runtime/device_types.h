@@ -7,6 +7,8 @@
 /* Opens no plugin. */
 infiniStatus_t rt_type_find(infiniDevice_t number, rt_device_type **type);
 
+infiniStatus_t rt_type_find_named(const char *name, rt_device_type **type);
+
 /* Fails, with the reason, if INFINI_RT_DEVICES leaves the type out. */
 infiniStatus_t rt_type_require_allowed(const rt_device_type *type);
 

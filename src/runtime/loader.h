@@ -35,5 +35,7 @@ void rt_plugin_table_reconcile(infinirtPlugin_t *ops, infinirtDeviceProperties_t
 /* Serialises loading plugins and opening devices. */
 void rt_loader_lock(void);
 void rt_loader_unlock(void);
+/* Takes away what the environment has turned off. */
+void rt_plugin_table_obey_settings(infinirtPlugin_t *ops, infinirtDeviceProperties_t *properties);
 
 #endif

@@ -1,6 +1,7 @@
 /* Checking a plugin's table, once. */
 #include <string.h>
 
+#include "base/settings.h"
 #include "runtime/loader.h"
 
 #define SLOT(name, capability)                                                                     \
@@ -36,6 +37,9 @@ static const struct {
     SLOT(address_free, INFINIRT_CAP_VIRTUAL_MEMORY),
     SLOT(map, INFINIRT_CAP_VIRTUAL_MEMORY),
     SLOT(unmap, INFINIRT_CAP_VIRTUAL_MEMORY),
+    SLOT(shared_export, INFINIRT_CAP_SHARED_MEMORY),
+    SLOT(shared_open, INFINIRT_CAP_SHARED_MEMORY),
+    SLOT(shared_close, INFINIRT_CAP_SHARED_MEMORY),
     SLOT(module_load, INFINIRT_CAP_MODULES),
     SLOT(module_unload, INFINIRT_CAP_MODULES),
     SLOT(module_get_kernel, INFINIRT_CAP_MODULES),
@@ -77,6 +81,13 @@ infiniStatus_t rt_plugin_table_copy(const infinirtPlugin_t *theirs, infinirtPlug
     }
     RT_REQUIRE(!ours->enter == !ours->leave, refused, "it has only one of `enter` and `leave`");
     return RT_OK;
+}
+
+void rt_plugin_table_obey_settings(infinirtPlugin_t *ops, infinirtDeviceProperties_t *properties) {
+    if (rt_settings.no_virtual_memory) {
+        properties->capabilities &= ~(uint64_t)INFINIRT_CAP_VIRTUAL_MEMORY;
+        ops->map = NULL;
+    }
 }
 
 void rt_plugin_table_reconcile(infinirtPlugin_t *ops, infinirtDeviceProperties_t *properties) {

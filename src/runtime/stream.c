@@ -5,6 +5,7 @@
 #include "runtime/stream.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/fork.h"
 #include "runtime/guard.h"
@@ -12,6 +13,7 @@
 
 enum {
     BUCKET_BITS = 10,
+    RETIRED_BITS = 8,
     /* A destroyed vendor stream is reused only after this many more, so that its handle stays
      * recognisably stale for a while. */
     QUARANTINE = 4,
@@ -20,7 +22,11 @@ enum {
 
 RT_GLOBAL_MUTEX(streams_mutex);
 static _Atomic(rt_stream *) by_native[1 << BUCKET_BITS];
-static rt_stream *oldest_retired, **retired_end = &oldest_retired;
+/* Destroyed streams, oldest first, by a hash of what a new one must have in common with them. */
+typedef struct {
+    rt_stream *oldest, **end;
+} retired_list;
+static retired_list retired[1 << RETIRED_BITS];
 static atomic_uint last_id;
 
 rt_stream rt_inner_stream = {.device = &rt_cpu};
@@ -33,8 +39,7 @@ static rt_stream *inherited_streams; /* kept reachable, for leak checkers */
 
 RT_IN_FORKED_CHILD(forget_inherited_streams) {
     inherited_streams = atomic_exchange(&rt_cpu.newest_stream, NULL);
-    oldest_retired = NULL;
-    retired_end = &oldest_retired;
+    memset(retired, 0, sizeof retired);
     for (size_t i = 0; i < RT_COUNT(by_native); i++) {
         for (rt_stream *stream = by_native[i]; stream; stream = stream->next_in_bucket) {
             atomic_store(&stream->handle, NULL);
@@ -106,11 +111,18 @@ static infiniStatus_t find_foreign(void *native, rt_stream **stream) {
     if (native == (void *)RT_LEGACY_STREAM && (*stream = device->legacy_stream)) {
         return RT_OK;
     }
+    uint64_t id = 0;
+    RT_TRY(device->ops.stream_id ? device->ops.stream_id(native, &id) : RT_OK);
+    if (id && (*stream = find_native(native, device)) && (*stream)->vendor_id == id) {
+        return RT_OK;
+    }
     int owner = device->id;
     RT_TRY(device->ops.stream_device ? device->ops.stream_device(native, &owner) : RT_OK);
     RT_TRY(owner == device->id ? RT_OK : rt_device_find(device->type, owner, &device));
     *stream = find_native(native, device);
-    return *stream ? RT_OK : adopt(device, native, stream);
+    RT_TRY(*stream ? RT_OK : adopt(device, native, stream));
+    (*stream)->vendor_id = id;
+    return RT_OK;
 }
 
 infiniStatus_t rt_stream_find_other(infinirtStream_t handle, rt_stream **stream) {
@@ -128,22 +140,63 @@ infiniStatus_t rt_stream_find_other(infinirtStream_t handle, rt_stream **stream)
     return RT_OK;
 }
 
+static retired_list *retired_like(const rt_device *device, uint32_t flags, int priority) {
+    size_t kind = rt_hash((uintptr_t)device, RETIRED_BITS) + 2 * (size_t)priority + flags;
+    return &retired[kind % RT_COUNT(retired)];
+}
+
+/* The mutex is held. */
+static void list_as_made(rt_stream *stream) {
+    stream->retired_at = 0;
+    if (!stream->is_listed) {
+        stream->is_listed = true;
+        stream->next_made = stream->device->newest_stream;
+        stream->device->newest_stream = stream;
+    }
+}
+
+/* A stream that leaves keeps its link, so a walk that has come to it still finds the rest. */
+void rt_streams_forget_ended(rt_device *device) {
+    if (!device->has_retired_streams) {
+        return;
+    }
+    pthread_mutex_lock(&streams_mutex);
+    device->has_retired_streams = false;
+    for (_Atomic(rt_stream *) *link = &device->newest_stream; *link;) {
+        rt_stream *stream = *link;
+        if (stream->retired_at && !stream->host_func_failure &&
+            rt_point_is_reached((rt_point){&stream->timeline, stream->retired_at})) {
+            stream->is_listed = false;
+            *link = (rt_stream *)stream->next_made;
+        } else {
+            link = &stream->next_made;
+        }
+    }
+    pthread_mutex_unlock(&streams_mutex);
+}
+
 static void retire(rt_stream *stream) {
     if (stream->kind == RT_STREAM_QUEUE) {
         rt_host.retire(stream->native);
     }
     pthread_mutex_lock(&streams_mutex);
     stream->next_retired = NULL;
-    *retired_end = stream;
-    retired_end = &stream->next_retired;
+    retired_list *list = retired_like(stream->device, stream->flags, stream->priority);
+    *(list->oldest ? list->end : &list->oldest) = stream;
+    list->end = &stream->next_retired;
+    if (stream->kind == RT_STREAM_VENDOR) {
+        stream->retired_at = *stream->timeline.now;
+        stream->device->has_retired_streams = true;
+    }
     pthread_mutex_unlock(&streams_mutex);
 }
 
 static rt_stream *take_retired(const rt_device *device, uint32_t flags, int priority) {
     pthread_mutex_lock(&streams_mutex);
+    retired_list *list = retired_like(device, flags, priority);
     rt_stream **oldest = NULL;
     unsigned wanted = rt_is_cpu(device) ? 1 : QUARANTINE + 1;
-    for (rt_stream **link = &oldest_retired; *link && wanted; link = &(*link)->next_retired) {
+    for (rt_stream **link = &list->oldest; *link && wanted; link = &(*link)->next_retired) {
         if ((*link)->device == device && (*link)->flags == flags && (*link)->priority == priority) {
             oldest = oldest ? oldest : link;
             wanted--;
@@ -151,7 +204,10 @@ static rt_stream *take_retired(const rt_device *device, uint32_t flags, int prio
     }
     rt_stream *stream = oldest && !wanted ? *oldest : NULL;
     if (stream && !(*oldest = stream->next_retired)) {
-        retired_end = oldest;
+        list->end = oldest;
+    }
+    if (stream) {
+        list_as_made(stream);
     }
     pthread_mutex_unlock(&streams_mutex);
     return stream;
@@ -197,8 +253,7 @@ static infiniStatus_t make_stream(rt_device *device, uint32_t flags, int priorit
     if (stream->kind == RT_STREAM_VENDOR) {
         add_native(stream);
     }
-    stream->next_made = device->newest_stream;
-    device->newest_stream = stream;
+    list_as_made(stream);
     pthread_mutex_unlock(&streams_mutex);
     *made = stream;
     return RT_OK;

@@ -40,6 +40,7 @@ typedef struct rt_stream {
     _Atomic(struct rt_stream_cache *) cache; /* the pool's */
     atomic_uint users;                       /* see rt_stream_enter */
 
+    _Atomic uint64_t vendor_id;   /* of a foreign one, as this call found it; 0 if not known */
     _Atomic(const void *) closer; /* the thread that has closed it */
     atomic_bool refuses;          /* other threads meanwhile; or else they wait */
     _Atomic uint64_t capture_id;  /* while this library captures it */
@@ -52,7 +53,10 @@ typedef struct rt_stream {
     _Atomic(struct rt_memo *) memo;     /* the bridge's */
     _Atomic(struct rt_stream *) shadow; /* see rt_event_record */
     rt_timeline timeline;
-    struct rt_stream *next_made, *next_in_bucket, *next_retired;
+    _Atomic(struct rt_stream *) next_made;
+    struct rt_stream *next_in_bucket, *next_retired;
+    uint64_t retired_at; /* the number of the point where a vendor's stream was destroyed, or 0 */
+    bool is_listed;      /* among its device's */
 } rt_stream;
 
 /* Another thread may end the recording or capture at any time, so each function looks at
@@ -197,6 +201,9 @@ bool rt_stream_await_reopening(rt_stream *stream);
 infiniStatus_t rt_stream_create(rt_device *device, uint32_t flags, int priority,
                                 rt_stream **stream);
 void rt_stream_destroy(rt_stream *stream);
+/* After a wait for a vendor's device: takes destroyed streams off its list until they are reused.
+ */
+void rt_streams_forget_ended(rt_device *device);
 /* Gives a device that is being opened its NULL stream. */
 infiniStatus_t rt_stream_create_default(rt_device *device);
 /* Vendors number their legacy and per-thread default streams 1 and 2. */

@@ -4,7 +4,11 @@
 
 infiniStatus_t rt_stream_ask_mode(rt_stream *stream, rt_mode *mode) {
     infinirtCaptureStatus_t capture = INFINIRT_CAPTURE_NONE;
-    infiniStatus_t status = RT_CALL(stream->device, capture_status, stream->native, &capture);
+    rt_device *device = stream->device;
+    bool answered = stream->vendor_id &&
+                    device->ops.capture_status(device->self, stream->native, &capture) == RT_OK;
+    infiniStatus_t status =
+        answered ? RT_OK : RT_CALL(device, capture_status, stream->native, &capture);
     bool captured =
         status == RT_OK ? capture != INFINIRT_CAPTURE_NONE : status != INFINI_STATUS_DEVICE_LOST;
     *mode = captured ? RT_CAPTURED_BY_ANOTHER : RT_RUNNING;

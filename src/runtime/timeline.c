@@ -206,7 +206,8 @@ infiniStatus_t rt_point_wait(rt_point point) {
 
 static infiniStatus_t follow_newest_fence(rt_timeline *timeline) {
     int newest = timeline->fences[1].number > timeline->fences[0].number;
-    return timeline->fences[newest].number > rt_timeline_reached(timeline)
+    bool is_same_stream = timeline->fenced_id && timeline->fenced_id == timeline->stream->vendor_id;
+    return !is_same_stream && timeline->fences[newest].number > rt_timeline_reached(timeline)
                ? rt_event_wait(timeline->fences[newest].event, timeline->stream)
                : RT_OK;
 }
@@ -222,6 +223,7 @@ static infiniStatus_t mark_foreign(rt_timeline *timeline, rt_point *point) {
     int slot = 0;
     RT_TRY(follow_newest_fence(timeline));
     RT_TRY(record_fence(timeline, timeline->stream, &slot));
+    timeline->fenced_id = timeline->stream->vendor_id;
     *point = (rt_point){timeline, timeline->fences[slot].number};
     rt_raise(&timeline->wanted, point->number);
     return RT_OK;

@@ -43,7 +43,8 @@ struct rt_timeline {
         struct rt_event *event;
         uint64_t number;
     } fences[2];
-    bool captured; /* by this library, so that a record would stand for nothing */
+    uint64_t fenced_id; /* the `vendor_id` of the stream that has the newer one */
+    bool captured;      /* by this library, so that a record would stand for nothing */
 
     /* deferred.c's, under the device's lock for deferred work. */
     struct rt_deferred *first_deferred, *last_deferred;

@@ -102,6 +102,7 @@ static infiniStatus_t drain(rt_device *device, bool report, bool *waited) {
     if (*waited) {
         RT_POKE(device->retired_pinned_bytes, 0);
         rt_point_learn(point, device, status);
+        rt_streams_forget_ended(device);
     }
     return status;
 }

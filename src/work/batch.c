@@ -21,7 +21,8 @@ typedef struct {
     infinirtMemcpyKind_t kind;
     rt_locator locators[2];
     infinirtPointerAttributes_t foreign[2]; /* the vendor's last answer for each side */
-    uintptr_t pageable_page;                /* the last byte of the latest one found */
+    bool reaches[2];                        /* whether the list may name that range */
+    uintptr_t pageable_page[2];             /* the last byte of the latest one found */
 
     /* The list grows from the buffer's start, and staged sources from its end. */
     rt_staging *buffer;
@@ -35,57 +36,69 @@ static infiniStatus_t describe(batch *b, const infinirtCopy_t *copy, rt_transfer
     return rt_locate_transfer(b->locators, transfer);
 }
 
-/* Whether a kernel on the stream's device can use this side where it is. */
-static bool is_reachable(batch *b, int side, const void *ptr, rt_place place) {
+/* Asks the vendor about memory that is not from our allocators, once for each range. A pageable
+ * address has no range, so it is asked of each page. */
+static const infinirtPointerAttributes_t *ask_vendor(batch *b, int side, const void *ptr) {
     rt_device *device = b->stream->device;
-    const rt_allocation_view *view = &b->locators[side].last;
-    if (place.ours) {
-        return view->device == device &&
-               (view->kind == RT_ALLOCATION_DEVICE || !rt_allocation_is_registered(view));
-    }
     infinirtPointerAttributes_t *known = &b->foreign[side];
-    if (place.device != device || !device->ops.pointer_attributes) {
-        return false;
+    const uintptr_t page = (uintptr_t)ptr | (SMALLEST_PAGE_BYTES - 1);
+    if ((uintptr_t)ptr - (uintptr_t)known->base < known->size || page == b->pageable_page[side]) {
+        return known;
     }
-    if ((uintptr_t)ptr - (uintptr_t)known->base >= known->size) {
-        *known = (infinirtPointerAttributes_t){.struct_size = sizeof *known};
-        if (RT_CALL(device, pointer_attributes, ptr, known) != RT_OK) {
-            *known = (infinirtPointerAttributes_t){0};
-        }
+    *known = (infinirtPointerAttributes_t){.struct_size = sizeof *known};
+    b->pageable_page[side] = 0;
+    if (!device->ops.pointer_attributes ||
+        RT_CALL(device, pointer_attributes, ptr, known) != RT_OK) {
+        known->size = 0;
+        return NULL;
     }
-    return known->space == INFINIRT_MEMORY_DEVICE && known->device_id == device->id;
+    b->pageable_page[side] = known->space == INFINIRT_MEMORY_UNKNOWN ? page : 0;
+    b->reaches[side] = known->space == INFINIRT_MEMORY_DEVICE && known->device_id == device->id;
+    if (known->space == INFINIRT_MEMORY_PINNED && device->ops.reaches_pinned) {
+        (void)RT_ON_DEVICE(
+            device, (b->reaches[side] = device->ops.reaches_pinned(device->self, ptr), RT_OK));
+    }
+    return known;
 }
 
-static bool is_staged(const rt_transfer *transfer) {
+/* Whether a kernel on the stream's device can use this side where it is. */
+static bool is_reachable(batch *b, int side, const void *ptr, size_t size, rt_place place) {
+    rt_device *device = b->stream->device;
+    const rt_allocation_view *view = &b->locators[side].last;
+    if (place.ours && !rt_allocation_is_registered(view)) {
+        return view->device == device;
+    }
+    const infinirtPointerAttributes_t *known =
+        place.device == device || rt_is_cpu(place.device) ? ask_vendor(b, side, ptr) : NULL;
+    return known && b->reaches[side] &&
+           (known->space == INFINIRT_MEMORY_DEVICE
+                ? place.device == device
+                : (uintptr_t)ptr + size - (uintptr_t)known->base <= known->size);
+}
+
+static bool seems_pageable(const rt_transfer *transfer) {
     return transfer->kind == INFINIRT_MEMCPY_H2D && !transfer->from.counts_as_pinned &&
            rt_is_pageable_for(&transfer->from, transfer->to.device);
 }
 
-/* Another library's pinned memory must be read in stream order, so the vendor is asked of each
- * page. */
-static bool may_be_read_now(batch *b, const rt_transfer *transfer) {
-    rt_device *device = b->stream->device;
-    uintptr_t page = (uintptr_t)transfer->src | (SMALLEST_PAGE_BYTES - 1);
-    infinirtPointerAttributes_t source = {.struct_size = sizeof source};
-    if (page != b->pageable_page && device->ops.pointer_attributes &&
-        RT_CALL(device, pointer_attributes, transfer->src, &source) == RT_OK &&
-        source.space == INFINIRT_MEMORY_UNKNOWN) {
-        b->pageable_page = page;
-    }
-    return page == b->pageable_page;
+/* Whether the source is copied at once. Another library's pinned memory is read in stream order. */
+static bool is_staged(batch *b, const rt_transfer *transfer) {
+    const infinirtPointerAttributes_t *known =
+        seems_pageable(transfer) ? ask_vendor(b, 1, transfer->src) : NULL;
+    return known && known->space == INFINIRT_MEMORY_UNKNOWN;
 }
 
-static size_t list_bytes(const rt_transfer *transfer) {
+static size_t list_bytes(const rt_transfer *transfer, bool staged) {
     return sizeof(infinirtCopy_t) +
-           (is_staged(transfer) ? rt_align_up(transfer->shape.width, STAGED_ALIGNMENT) : 0);
+           (staged ? rt_align_up(transfer->shape.width, STAGED_ALIGNMENT) : 0);
 }
 
 static bool can_list(batch *b, const rt_transfer *transfer) {
-    return transfer->shape.width <= MOST_LISTED_BYTES &&
+    const size_t size = transfer->shape.width;
+    return size <= MOST_LISTED_BYTES &&
            (b->kind == INFINIRT_MEMCPY_D2H || transfer->to.device == b->stream->device) &&
-           is_reachable(b, 0, transfer->dst, transfer->to) &&
-           (is_staged(transfer) ? may_be_read_now(b, transfer)
-                                : is_reachable(b, 1, transfer->src, transfer->from));
+           is_reachable(b, 0, transfer->dst, size, transfer->to) &&
+           (is_staged(b, transfer) || is_reachable(b, 1, transfer->src, size, transfer->from));
 }
 
 static infiniStatus_t launch_list(batch *b) {
@@ -103,7 +116,8 @@ static infiniStatus_t launch_list(batch *b) {
 }
 
 static infiniStatus_t add_to_list(batch *b, const rt_transfer *transfer) {
-    size_t bytes = list_bytes(transfer);
+    const bool staged = is_staged(b, transfer);
+    size_t bytes = list_bytes(transfer, staged);
     if (b->buffer && b->listed * sizeof(infinirtCopy_t) + bytes > b->staged_from) {
         RT_TRY(launch_list(b));
     }
@@ -118,7 +132,7 @@ static infiniStatus_t add_to_list(batch *b, const rt_transfer *transfer) {
         return rt_transfer_submit(transfer, b->stream);
     }
     infinirtCopy_t copy = {transfer->dst, transfer->src, transfer->shape.width};
-    if (is_staged(transfer)) {
+    if (staged) {
         b->staged_from -= bytes - sizeof copy;
         copy.src = memcpy(b->buffer->memory + b->staged_from, copy.src, copy.size);
     }
@@ -140,7 +154,7 @@ static infiniStatus_t survey(batch *b, const infinirtCopy_t *copies, size_t coun
         RT_REQUIRE(status == RT_OK, status, "copy %zu: %s", i, rt_error_text());
         if (copies[i].size && copies[i].size <= MOST_LISTED_BYTES) {
             small++;
-            b->bytes_to_come += list_bytes(&transfer);
+            b->bytes_to_come += list_bytes(&transfer, seems_pageable(&transfer));
         }
     }
     rt_device *device = b->stream->device;

@@ -75,6 +75,20 @@ static infiniStatus_t check_side(const char *name, const void *ptr, rt_place pla
     return RT_OK;
 }
 
+/* A vendor refuses a copy that leaves a pinned range, and does not say why. */
+static inline infiniStatus_t check_boundary(const char *name, const rt_locator *side,
+                                            rt_place place, const rt_device *other) {
+    const rt_allocation_view *view = &side->last;
+    RT_REQUIRE(
+        rt_is_cpu(other) || place.ours || view->kind != RT_ALLOCATION_HOST ||
+            view->device->type != other->type || !other->ops.host_register,
+        INFINI_STATUS_BAD_PARAM,
+        "`%s` crosses the end of a registered range, at %p; copy each side of that apart, or "
+        "register both as one",
+        name, (void *)(view->base + view->size));
+    return RT_OK;
+}
+
 infiniStatus_t rt_locate_transfer(rt_locator locators[2], rt_transfer *transfer) {
     rt_device *device = locators->stream ? locators->stream->device : rt_current_device();
     const rt_shape *shape = &transfer->shape;
@@ -88,6 +102,8 @@ infiniStatus_t rt_locate_transfer(rt_locator locators[2], rt_transfer *transfer)
                   shape->width, shape->src_pitch, from_device ? device : &rt_cpu, from));
     RT_TRY(check_side("dst", transfer->dst, *to, to_device));
     RT_TRY(check_side("src", transfer->src, *from, from_device));
+    RT_TRY(check_boundary("dst", &locators[0], *to, from->device));
+    RT_TRY(check_boundary("src", &locators[1], *from, to->device));
     /* Another library's memory is more likely the vendor's of the side that we know. */
     if (to_device && from_device && to->ours != from->ours) {
         rt_place *known = to->ours ? to : from;

@@ -50,6 +50,8 @@
     X(infinirtMemCommit, (an_allocation(RESERVED), a_size(GRANULE)))                               \
     X(infinirtMemDecommit, (an_allocation(RESERVED), a_size(GRANULE)))                             \
     X(infinirtMemReleaseIdle, ())                                                                  \
+    X(infinirtMallocShared, (an_output(), a_size(0), an_output()))                                 \
+    X(infinirtMemImport, (an_output(), an_output(), a_shared_handle()))                            \
     X(infinirtMemPoolGetStats, (a_sized_output()))                                                 \
     X(infinirtMemPoolTrim, (SIZE_MAX))                                                             \
     X(infinirtMemPoolSetReleaseThreshold, (SIZE_MAX))                                              \

@@ -250,6 +250,21 @@ void *an_allocation(owner_kind kind) {
     return live.memory[kind];
 }
 
+/* The CPU's, which a process can import from itself. */
+const infinirtSharedHandle_t *a_shared_handle(void) {
+    static infinirtSharedHandle_t good, handle;
+    static void *memory;
+    if (!memory && infinirtSetDevice(INFINI_DEVICE_CPU, 0) == INFINI_STATUS_SUCCESS) {
+        assert_ok(infinirtMallocShared(&memory, BYTES, &good));
+        assert_ok(infinirtSetDevice(tested_device(), 0));
+    }
+    handle = good;
+    OFFER(NULL)
+    SPOIL(handle = (infinirtSharedHandle_t){0})
+    SPOIL(handle.bytes[20] ^= 1)
+    return &handle;
+}
+
 static void do_nothing(void *user) { (void)user; }
 
 host_function a_host_function(void) {

@@ -42,6 +42,7 @@ const uint32_t *a_flag(void);
 void *unregistered_memory(void);
 enum { GRANULE = 2 << 20 };
 typedef enum { FROM_MALLOC, FROM_POOL, FROM_HOST, REGISTERED, RESERVED, OWNER_KINDS } owner_kind;
+const infinirtSharedHandle_t *a_shared_handle(void);
 void *an_allocation(owner_kind kind);
 
 typedef void (*host_function)(void *user);

@@ -138,6 +138,22 @@ static bool grow_and_sleep(void) {
     return true;
 }
 
+/* Only the CPU's memory can be imported by the process that made it. */
+static void share(void) {
+    infinirtSharedHandle_t handle;
+    void *memory = NULL, *imported = NULL;
+    size_t size = 0;
+    RETRY(infinirtMallocShared(&memory, BYTES, &handle));
+    RELEASE(infinirtFree(memory));
+    RETRY(infinirtSetDevice(INFINI_DEVICE_CPU, 0));
+    RETRY(infinirtMallocShared(&memory, BYTES, &handle));
+    RETRY(infinirtSetDevice(tested_device(), 0));
+    RETRY(infinirtMemImport(&imported, &size, &handle));
+    assert_int_equal(size, BYTES);
+    RELEASE(infinirtFree(memory));
+    RELEASE(infinirtFree(imported));
+}
+
 static void add_one(void *words) {
     for (size_t i = 0; i < WORDS; i++) {
         ((uint32_t *)words)[i]++;
@@ -407,5 +423,6 @@ void tour_run(tour_mend how_to_mend) {
         }
         destroy_graphs();
     }
+    share();
     destroy_objects();
 }

@@ -91,7 +91,13 @@ TEST(plugin_table_is_frozen) {
     assert_offset(infinirtPlugin_t, task_update_begin, 568);
     assert_offset(infinirtPlugin_t, task_update_end, 576);
     assert_offset(infinirtPlugin_t, map_pieces, 584);
-    assert_int_equal(sizeof(infinirtPlugin_t), 592);
+    assert_offset(infinirtPlugin_t, reaches_pinned, 592);
+    assert_offset(infinirtPlugin_t, stream_id, 600);
+    assert_offset(infinirtPlugin_t, shared_export, 608);
+    assert_offset(infinirtPlugin_t, shared_open, 616);
+    assert_offset(infinirtPlugin_t, shared_close, 624);
+    assert_offset(infinirtPlugin_t, device_identity, 632);
+    assert_int_equal(sizeof(infinirtPlugin_t), 640);
 }
 
 TEST(structs_that_slots_take_are_frozen) {

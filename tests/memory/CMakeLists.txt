@@ -24,7 +24,21 @@ foreach(part allocation copy graphs pool)
 endforeach()
 memory_test_again(pool unmapped nvidia INFINIRT_SIM_QUIRKS=no_virtual_memory)
 
-foreach(part driver staging)
+memory_test_again(pool turned_off nvidia INFINI_RT_VIRTUAL_MEMORY=off)
+
+# In these each scenario is a process of its own.
+foreach(part shared limits)
+  infinirt_test(memory_${part} SOURCES ${part}.c LIBRARIES simulator_control ENVIRONMENT ${on_cpu})
+  set_tests_properties(memory_${part} PROPERTIES LABELS native)
+endforeach()
+foreach(front nvidia amd metax moore cambricon ascend)
+  memory_test_again(shared ${front} ${front})
+  if(TEST memory_shared_${front})
+    set_tests_properties(memory_shared_${front} PROPERTIES LABELS native)
+  endif()
+endforeach()
+
+foreach(part driver growth staging)
   infinirt_simulated_test(memory_${part} FRONTS nvidia SOURCES ${part}.c LIBRARIES simulator_nvidia
                           ENVIRONMENT INFINI_RT_DEVICES=nvidia,cpu ${dlopen_tls})
 endforeach()

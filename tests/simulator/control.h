@@ -68,6 +68,7 @@ typedef enum { SIM_STATUSES(SIM_ENUMERATOR) } sim_status_t;
     X(NO_PEER_ACCESS, 7)      /* the devices cannot reach each other's memory */                   \
     X(NO_DEVICES, 8)                                                                               \
     X(FREE_ABOVE_TOTAL, 9)   /* more memory is reported free than there is */                      \
+    X(REVERSED_DEVICES, 27)  /* this process numbers the two cards the other way round */          \
     X(FREES_DO_NOT_WAIT, 20) /* freeing, unpinning and unloading wait for no queued work */        \
     X(LOST_PATCHES, 21)      /* a patch of a graph succeeds, and changes nothing */                \
     X(SINGLE_PASS_LOOPS, 22) /* a loop node runs its body at most once */                          \

@@ -1,13 +1,15 @@
 /* Copies and fills. Any memory may be used, ours or not. A size of 0 succeeds with any pointers.
  * A range that leaves an allocation of ours, or lies in a freed block of the pool, is refused.
+ * So is reserved memory that is not committed, with INFINI_STATUS_STALE_MEMORY.
  * A D2D copy between allocations of two devices is a peer copy. */
 #ifndef INFINI_RT_COPY_H
 #define INFINI_RT_COPY_H
 
 #include "types.h"
 
-/* Complete on return, and ordered after the device's blocking streams. Refused for a range that an
- * operation in an unfinished recording writes. */
+/* Complete on return, and ordered after the device's blocking streams. Within the host those
+ * are also the current GPU's. Refused for a range that an operation in an unfinished recording
+ * writes. */
 INFINIRT_API infiniStatus_t infinirtMemcpy(void *dst, const void *src, size_t size,
                                            infinirtMemcpyKind_t kind);
 INFINIRT_API infiniStatus_t infinirtMemset(void *ptr, int value, size_t size);
@@ -33,7 +35,8 @@ typedef struct {
 } infinirtCopy_t;
 
 /* Many copies of one kind, in no order among themselves. The list is consumed by the call, and
- * so is the source of an H2D copy unless this library pinned it. All ranges are checked first. */
+ * so is the source of an H2D copy if it is pageable. Pinned memory, whoever pinned it, is read
+ * in stream order. All ranges are checked first. */
 INFINIRT_API infiniStatus_t infinirtMemcpyBatchAsync(const infinirtCopy_t *copies, size_t count,
                                                      infinirtMemcpyKind_t kind,
                                                      infinirtStream_t stream);

@@ -23,7 +23,8 @@ enum {
     INFINIRT_CAP_HOST_ACCESS = 1 << 9,     /* the host may dereference device pointers */
     INFINIRT_CAP_NON_BLOCKING = 1 << 10,   /* non-blocking streams ignore the NULL stream */
     INFINIRT_CAP_GRAPH_PATCH = 1 << 11,    /* single operations are replaced in a native graph */
-    INFINIRT_CAP_GRAPH_LOOPS = 1 << 12     /* a native graph loops with no help from the host */
+    INFINIRT_CAP_GRAPH_LOOPS = 1 << 12,    /* a native graph loops with no help from the host */
+    INFINIRT_CAP_SHARED_MEMORY = 1 << 13   /* infinirtMallocShared and infinirtMemImport */
 };
 
 /* A number that the vendor does not give is 0. */

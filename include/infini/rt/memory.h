@@ -1,5 +1,8 @@
 /* Allocation. A device pointer is the vendor's own. A size of 0 gives NULL, and freeing NULL does
- * nothing. Freeing anything else but the start of a live allocation of ours is an error. */
+ * nothing. Freeing anything else but the start of a live allocation of ours is an error.
+ *
+ * Any call that takes new memory and finds the device full waits for the whole device, gives cached
+ * memory back and tries again. On the CPU it may wait for pending frees when memory is short. */
 #ifndef INFINI_RT_MEMORY_H
 #define INFINI_RT_MEMORY_H
 
@@ -20,18 +23,23 @@ INFINIRT_API infiniStatus_t infinirtMallocHost(void **ptr, size_t size);
  * this library's streams, until 256 MiB (or 1,024 blocks) await a wait for the whole device. */
 INFINIRT_API infiniStatus_t infinirtFreeHost(void *ptr);
 /* Makes the caller's memory count as pinned: asynchronous copies use it in place, and may be
- * recorded. */
+ * recorded. It may be a read-only mapping. A GPU's copy must stay within one registered range. */
 INFINIRT_API infiniStatus_t infinirtHostRegister(void *ptr, size_t size);
+/* Waits for the whole device. That cannot be put off, so during a capture it is refused, except on
+ * NVIDIA. */
 INFINIRT_API infiniStatus_t infinirtHostUnregister(void *ptr);
 
 /* From the device's pool, in stream order. Under capture or recording the block is allocated once,
- * at the call, and a block freed there belongs to the graph until its last launch has ended. */
+ * at the call, and a block freed there belongs to the graph until its last launch has ended.
+ * Without INFINIRT_CAP_VIRTUAL_MEMORY, a pool that would grow well past its peak first waits for
+ * the stream and frees idle memory, and the vendor's free may wait for the whole device. */
 INFINIRT_API infiniStatus_t infinirtMallocAsync(void **ptr, size_t size, infinirtStream_t stream);
 INFINIRT_API infiniStatus_t infinirtFreeAsync(void *ptr, infinirtStream_t stream);
 
 /* infinirtMallocAsync with a promise: the address, or an offset into it, is used only in declared
  * buffers, copies and memsets. While recording it is a placeholder that must not be dereferenced;
- * it ends at infinirtFreeAsync or with the recording, and its contents do not outlast a replay. */
+ * it ends at infinirtFreeAsync or with the recording, and its contents do not outlast a replay.
+ * Under capture it is real memory, which later temporaries of that stream and capture reuse. */
 INFINIRT_API infiniStatus_t infinirtMallocTemp(void **ptr, size_t size, infinirtStream_t stream);
 
 /* Reserved memory, which needs INFINIRT_CAP_VIRTUAL_MEMORY. It is an allocation on the current
@@ -52,6 +60,22 @@ INFINIRT_API infiniStatus_t infinirtMemDecommit(void *ptr, size_t size);
  * from the host until it is prepared again. Refused during a capture. */
 INFINIRT_API infiniStatus_t infinirtMemReleaseIdle(void);
 
+/* Plain bytes, which may be sent to another process in any way. */
+typedef struct {
+    unsigned char bytes[256];
+} infinirtSharedHandle_t;
+
+/* infinirtMalloc, for memory that other processes can import. It needs INFINIRT_CAP_SHARED_MEMORY,
+ * and keeps a file descriptor open. infinirtFree ends the handle; the memory stays for as long as
+ * an importer has it. */
+INFINIRT_API infiniStatus_t infinirtMallocShared(void **ptr, size_t size,
+                                                 infinirtSharedHandle_t *handle);
+/* Opens the memory on the same physical device, whichever device is current, until infinirtFree.
+ * The exporter is a running process of the same user, machine and PID namespace. Any other handle
+ * is refused with INFINI_STATUS_BAD_PARAM. The caller orders the two processes' work. */
+INFINIRT_API infiniStatus_t infinirtMemImport(void **ptr, size_t *size,
+                                              const infinirtSharedHandle_t *handle);
+
 typedef struct {
     size_t struct_size;
     size_t live_bytes, cached_bytes, graph_held_bytes, reserved_bytes, largest_free_bytes;
@@ -61,9 +85,10 @@ typedef struct {
 
 /* These act on the current device's pool. */
 INFINIRT_API infiniStatus_t infinirtMemPoolGetStats(infinirtMemPoolStats_t *stats);
-/* Gives idle memory back to the device until at most `keep_bytes` is cached. */
+/* Gives idle memory back to the device until at most `keep_bytes` is cached. It leaves blocks whose
+ * work is pending, but a vendor's free may wait for the whole device. */
 INFINIRT_API infiniStatus_t infinirtMemPoolTrim(size_t keep_bytes);
-/* Each synchronisation trims to `keep_bytes`. At first there is no limit. */
+/* Each synchronisation then trims to `keep_bytes`, in the same way. At first there is no limit. */
 INFINIRT_API infiniStatus_t infinirtMemPoolSetReleaseThreshold(size_t keep_bytes);
 
 typedef enum {

@@ -27,6 +27,7 @@
 #include "stream.h"
 
 enum { INFINIRT_PLUGIN_ABI = 1 };
+enum { INFINIRT_SHARED_KEY_BYTES = 256 };
 
 /* `enter` stores this in `*previous` if there is nothing to restore. `leave` is then not called. */
 #define INFINIRT_ALREADY_CURRENT UINTPTR_MAX
@@ -252,6 +253,26 @@ typedef struct {
     /* Does what `map` would for each `piece` bytes of the range, or nothing at all. Optional: the
      * core calls `map` for each. */
     infiniStatus_t (*map_pieces)(void *device, void *ptr, size_t size, size_t piece);
+    /* Whether `copy_list_async` may name this pinned memory, which is not from `host_allocate`, and
+     * the rest of its range. Optional: it may not. */
+    bool (*reaches_pinned)(void *device, const void *ptr);
+    /* A number, never 0, that no other stream of the process has had. It leaves `*id` alone for a
+     * handle that stands for a default stream. No device has been entered, and for a stream with a
+     * number the core also tries `capture_status` that way first. Optional: another library's
+     * handle may be a new stream at each call. */
+    infiniStatus_t (*stream_id)(void *stream, uint64_t *id);
+
+    /* Optional, together (INFINIRT_CAP_SHARED_MEMORY). `shared_export` writes, into zeroed room for
+     * INFINIRT_SHARED_KEY_BYTES, what another process passes to `shared_open`. `ptr` is a whole
+     * block from `allocate`, which the core frees only after every importer has closed it. The core
+     * passes on only keys that are whole and current. The exporter calls `shared_close` too, with a
+     * NULL `ptr`. */
+    infiniStatus_t (*shared_export)(void *device, void *ptr, size_t size, void *key);
+    infiniStatus_t (*shared_open)(void *device, const void *key, void **ptr);
+    infiniStatus_t (*shared_close)(void *device, const void *key, void *ptr);
+    /* Text that is the same for one physical device in every process, such as its PCI address.
+     * Creates no context. Optional: processes are taken to number the devices alike. */
+    infiniStatus_t (*device_identity)(int index, char *text, size_t size);
 } infinirtPlugin_t;
 
 /* Called when the device type is first asked for: once by each copy of the core in the process.

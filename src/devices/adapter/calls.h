@@ -79,6 +79,13 @@
     X(OPTIONAL, PointerAttributes, (const void *ptr, infinirtPointerAttributes_t *attributes)) \
     /* Only where MemcpyPeerAsync fails between devices that cannot reach each other. */ \
     X(OPTIONAL, CanAccessPeer, (unsigned *can, int index, int peer_index)) \
+    /* As the plugin's slots for shared memory. SharedClose is the importer's, and SharedEnd the */ \
+    /* exporter's where the vendor has one. */ \
+    X(OPTIONAL, SharedExport, (void *key, void *ptr, size_t size)) \
+    X(OPTIONAL, SharedOpen, (void **ptr, const void *key)) \
+    X(OPTIONAL, SharedClose, (void *ptr, const void *key)) \
+    X(OPTIONAL, SharedEnd, (const void *key)) \
+    X(OPTIONAL, DeviceIdentity, (char *text, int size, int index)) \
     X(OPTIONAL, TaskGroupBegin, (void *stream)) \
     X(OPTIONAL, TaskGroupEnd, (void *stream, void **group)) \
     X(OPTIONAL, TaskUpdateBegin, (void *stream, void *group)) \

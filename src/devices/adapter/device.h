@@ -55,6 +55,11 @@ static inline bool has_events(void) {
            api.EventSynchronize;
 }
 
+/* Processes number cards as their variables say, so an import needs the card's identity. */
+static inline bool can_share(void) {
+    return api.SharedExport && api.SharedOpen && api.SharedClose && api.DeviceIdentity;
+}
+
 /* Without asynchronous copies and fills, the core's stand-ins would run during the capture. */
 static inline bool has_graphs(void) {
     return api.StreamBeginCapture && api.StreamEndCapture && api.GraphDestroy &&

@@ -178,7 +178,32 @@ static infiniStatus_t fill_async(void *device, void *stream, void *ptr, uint8_t 
     return ENQUEUE(device, stream, CALL(MemsetAsync, ptr, value, size, stream));
 }
 
+static infiniStatus_t shared_export(void *device UNUSED, void *ptr, size_t size, void *key) {
+    return CALL_RELAXED(SharedExport, key, ptr, size);
+}
+
+static infiniStatus_t shared_open(void *device UNUSED, const void *key, void **ptr) {
+    return CALL_RELAXED(SharedOpen, ptr, key);
+}
+
+static infiniStatus_t shared_close(void *device UNUSED, const void *key, void *ptr) {
+    if (ptr) {
+        return CALL_RELAXED(SharedClose, ptr, key);
+    }
+    return api.SharedEnd ? CALL_RELAXED(SharedEnd, key) : PLUGIN_OK;
+}
+
+static infiniStatus_t device_identity(int index, char *text, size_t size) {
+    return CALL(DeviceIdentity, text, (int)size, index);
+}
+
 void adapter_add_memory(infinirtPlugin_t *plugin) {
+    if (can_share()) {
+        plugin->shared_export = shared_export;
+        plugin->shared_open = shared_open;
+        plugin->shared_close = shared_close;
+        plugin->device_identity = device_identity;
+    }
     plugin->memory_info = api.MemGetInfo ? memory_info : NULL;
     plugin->allocate = allocate;
     plugin->free = free_memory;

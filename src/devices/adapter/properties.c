@@ -68,10 +68,10 @@ infiniStatus_t adapter_describe(int index, infinirtDeviceProperties_t *propertie
         properties->total_bytes = 0;
     }
     /* The core drops those whose slots are NULL. */
-    properties->capabilities = INFINIRT_CAP_CAPTURE | INFINIRT_CAP_GRAPH_UPDATE |
-                               INFINIRT_CAP_GRAPH_PATCH | INFINIRT_CAP_HOST_FUNC |
-                               INFINIRT_CAP_MODULES | INFINIRT_CAP_EVENT_TIMING |
-                               INFINIRT_CAP_QUERY | INFINIRT_CAP_HOST_REGISTER;
+    properties->capabilities =
+        INFINIRT_CAP_CAPTURE | INFINIRT_CAP_GRAPH_UPDATE | INFINIRT_CAP_GRAPH_PATCH |
+        INFINIRT_CAP_HOST_FUNC | INFINIRT_CAP_MODULES | INFINIRT_CAP_EVENT_TIMING |
+        INFINIRT_CAP_QUERY | INFINIRT_CAP_HOST_REGISTER | INFINIRT_CAP_SHARED_MEMORY;
     if (api.StreamCreateWithFlags || !facts.default_stream_is_ordered) {
         properties->capabilities |= INFINIRT_CAP_NON_BLOCKING;
     }

@@ -183,6 +183,21 @@ static bool registering_works(trial *t) {
     return STEP(t, HostRegister, t->host, PAGE_BYTES, 0) && STEP(t, HostUnregister, t->host);
 }
 
+/* Only another process could open the key. */
+static bool exports_work(trial *t) {
+    enum { BLOCK_BYTES = 2 << 20 };
+    _Alignas(8) char key[INFINIRT_SHARED_KEY_BYTES] = {0}, identity[64] = "";
+    void *block;
+    if (!STEP(t, DeviceIdentity, identity, sizeof identity, t->device->index) || !identity[0] ||
+        !STEP(t, Malloc, &block, BLOCK_BYTES, 0)) {
+        return false;
+    }
+    bool ok = STEP(t, SharedExport, key, block, BLOCK_BYTES) &&
+              (!api.SharedEnd || STEP(t, SharedEnd, key));
+    succeeds(api.Free(block));
+    return ok;
+}
+
 static bool priorities_work(trial *t) {
     int least, greatest;
     void *stream;
@@ -315,6 +330,9 @@ static void try_capabilities(trial *t) {
     }
     if (t->properties->capabilities & INFINIRT_CAP_STREAM_PRIORITY && !priorities_work(t)) {
         withdraw(t, INFINIRT_CAP_STREAM_PRIORITY);
+    }
+    if (can_share() && !exports_work(t)) {
+        withdraw(t, INFINIRT_CAP_SHARED_MEMORY);
     }
     t->device->reads_pageable_late = api.MemcpyAsync && !stages_pageable(t);
     if (has_graphs() && !graphs_work(t)) {

@@ -31,6 +31,10 @@ static struct {
     int (*get_kernel)(void *module, const char *name, void **kernel);
     int (*launch)(void *kernel, uint32_t blocks, void *stream, void *options, const void *args,
                   size_t args_size, void *placeholders, size_t placeholder_count);
+    int (*export_shared)(void *ptr, size_t size, char *key, size_t key_size, uint64_t flags);
+    int (*open_shared)(void **ptr, const char *key, uint64_t flags);
+    int (*close_shared)(const char *key);
+    int (*identify)(int32_t index, char *text, int32_t size);
 } native;
 
 /* Reading the message clears it. */
@@ -192,7 +196,24 @@ static int fill_by_kernel(void *ptr, uint8_t value, size_t size, void *stream, v
     return code;
 }
 
+/* The importers are not known yet, so they cannot be listed. Only our user can read the key. */
+static int export_shared(void *key, void *ptr, size_t size) {
+    enum { KEY_BYTES = 65, ANY_PROCESS = 1 };
+    return native.export_shared(ptr, size, key, KEY_BYTES, ANY_PROCESS);
+}
+
+static int open_shared(void **ptr, const void *key) { return native.open_shared(ptr, key, 0); }
+
+static int close_shared(void *ptr UNUSED, const void *key) { return native.close_shared(key); }
+
+static int identify(char *text, int size, int index) { return native.identify(index, text, size); }
+
 static const binding calls[] = {
+    THROUGH(SharedExport, "rtIpcMemGetExportKey", export_shared),
+    THROUGH(SharedOpen, "rtIpcMemImportByKey", open_shared),
+    THROUGH(SharedClose, "rtIpcMemClose", close_shared),
+    DIRECT(SharedEnd, "rtIpcMemClose"),
+    THROUGH(DeviceIdentity, "rtDeviceGetPCIBusId", identify),
     DIRECT(GetDeviceCount, "rtGetDeviceCount"),
     DIRECT(GetDevice, "rtGetDevice"),
     DIRECT(SetDevice, "rtSetDevice"),

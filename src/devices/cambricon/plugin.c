@@ -35,6 +35,7 @@ static struct {
     int (*get_kernel)(void *module, const char *name, void **kernel);
     int (*launch)(void *kernel, unsigned x, unsigned y, unsigned z, int kernel_class,
                   unsigned reserved, void *queue, void **parameters, void **extra);
+    int (*open_shared)(void **ptr, void *key, int zero);
 } native;
 
 static int one_not_ready(int code) { return code == BUSY && !succeeds(code) ? NOT_READY : code; }
@@ -89,7 +90,16 @@ static int launch(void *kernel, const infinirtLaunchConfig_t *config, const void
                          (int)config->block[0], 0, queue, NULL, extra);
 }
 
+/* CNRT's key is one word. */
+static int open_shared(void **ptr, const void *key) {
+    return native.open_shared(ptr, *(void *const *)key, 0);
+}
+
 static const binding runtime_calls[] = {
+    DIRECT(SharedExport, "AcquireMemHandle"),
+    THROUGH(SharedOpen, "MapMemHandle", open_shared),
+    DIRECT(SharedClose, "UnMapMemHandle"),
+    DIRECT(DeviceIdentity, "DeviceGetPCIBusId"),
     DIRECT(GetDeviceCount, "GetDeviceCount"),
     DIRECT(GetDevice, "GetDevice"),
     DIRECT(SetDevice, "SetDevice"),

@@ -10,7 +10,7 @@
 enum {
     CAPABILITIES = INFINIRT_CAP_CAPTURE | INFINIRT_CAP_HOST_FUNC | INFINIRT_CAP_EVENT_TIMING |
                    INFINIRT_CAP_QUERY | INFINIRT_CAP_VIRTUAL_MEMORY | INFINIRT_CAP_HOST_ACCESS |
-                   INFINIRT_CAP_NON_BLOCKING
+                   INFINIRT_CAP_NON_BLOCKING | INFINIRT_CAP_SHARED_MEMORY
 };
 
 static infiniStatus_t device_count(int *count) {
@@ -64,6 +64,7 @@ static infiniStatus_t drain(void *device) {
     for (rt_queue *queue = rt_queues_made(); queue; queue = queue->next_made) {
         rt_milestone_wait(rt_queue_end(queue));
     }
+    rt_queues_forget_ended();
     return RT_OK;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/cgroup.h"
 #include "base/error.h"
+#include "base/settings.h"
 #include "devices/cpu/cpu.h"
 
 enum { ALIGNMENT = 64, ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS };
@@ -48,6 +49,12 @@ static infiniStatus_t fail_for(const char *action, size_t size, int error) {
                    strerror(error));
 }
 
+static void ask_for_huge_pages(void *ptr, size_t size) {
+    if (!rt_settings.no_huge_pages) {
+        madvise(ptr, size, MADV_HUGEPAGE);
+    }
+}
+
 /* Maps `size` bytes that start on a huge page, and `lead` bytes before them; both in pages. */
 static char *map_aligned(size_t lead, size_t size, int protection) {
     size_t padded = lead + size + RT_CPU_HUGE_PAGE;
@@ -79,7 +86,7 @@ infiniStatus_t rt_cpu_allocate(void *device, size_t size, void **ptr) {
         block = map_aligned(page, length, PROT_READ | PROT_WRITE);
         if (block) {
             header = (block_header){block - page, page + length};
-            madvise(header.base, header.mapped_bytes, MADV_HUGEPAGE);
+            ask_for_huge_pages(header.base, header.mapped_bytes);
         }
     }
     if (!block) {
@@ -116,7 +123,7 @@ infiniStatus_t rt_cpu_map(void *device, void *ptr, size_t size) {
     if (mprotect(ptr, size, PROT_READ | PROT_WRITE) != 0) {
         return fail_for("map", size, errno);
     }
-    madvise(ptr, size, MADV_HUGEPAGE);
+    ask_for_huge_pages(ptr, size);
     return RT_OK;
 }
 

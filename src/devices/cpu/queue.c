@@ -22,9 +22,40 @@ typedef struct rt_chunk {
     _Alignas(16) char tasks[];
 } rt_chunk;
 
+RT_GLOBAL_MUTEX(list_mutex);
 static _Atomic(rt_queue *) newest_queue;
+static rt_queue *newest_of_all;
+static atomic_bool lists_retired_queues;
 
 rt_queue *rt_queues_made(void) { return newest_queue; }
+
+/* The mutex is held. */
+static void list(rt_queue *queue) {
+    if (!queue->is_listed) {
+        queue->is_listed = true;
+        queue->next_made = (rt_queue *)newest_queue;
+        newest_queue = queue;
+    }
+}
+
+/* A queue that leaves keeps its link, so a walk that has come to it still finds the rest. */
+void rt_queues_forget_ended(void) {
+    if (!lists_retired_queues) {
+        return;
+    }
+    pthread_mutex_lock(&list_mutex);
+    lists_retired_queues = false;
+    for (_Atomic(rt_queue *) *link = &newest_queue; *link;) {
+        rt_queue *queue = *link;
+        if (queue->retired && rt_queue_is_idle(queue) && !queue->failed) {
+            queue->is_listed = false;
+            *link = (rt_queue *)queue->next_made;
+        } else {
+            link = &queue->next_made;
+        }
+    }
+    pthread_mutex_unlock(&list_mutex);
+}
 
 static void write_to(rt_queue *queue, rt_chunk *chunk) {
     chunk->next = NULL;
@@ -44,13 +75,15 @@ static void start_empty(rt_queue *queue, rt_chunk *chunk, uint64_t position) {
                         .oldest = chunk,
                         .read = (rt_task *)chunk->tasks,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .next_made = queue->next_made};
+                        .is_listed = queue->is_listed,
+                        .next_made = (rt_queue *)queue->next_made,
+                        .next_of_all = queue->next_of_all};
     write_to(queue, chunk);
 }
 
 /* The parent's work is not the child's to run, but points on its timeline must be reached. */
 RT_IN_FORKED_CHILD(empty_inherited_queues) {
-    for (rt_queue *queue = newest_queue; queue; queue = queue->next_made) {
+    for (rt_queue *queue = newest_of_all; queue; queue = queue->next_of_all) {
         start_empty(queue, queue->newest, queue->submitted);
     }
 }
@@ -72,10 +105,11 @@ infiniStatus_t rt_queue_create(rt_queue **queue) {
         free(chunk);
         return rt_fail_no_memory();
     }
-    made->next_made = newest_queue;
+    pthread_mutex_lock(&list_mutex);
+    *made = (rt_queue){.next_of_all = newest_of_all};
     start_empty(made, chunk, 0);
-    while (!atomic_compare_exchange_weak(&newest_queue, &made->next_made, made)) {
-    }
+    list(newest_of_all = made);
+    pthread_mutex_unlock(&list_mutex);
     *queue = made;
     return RT_OK;
 }
@@ -167,6 +201,7 @@ static void free_spare_chunks(rt_queue *queue) {
 
 void rt_cpu_queue_retire(void *queue) {
     ((rt_queue *)queue)->retired = true;
+    lists_retired_queues = true;
     free_spare_chunks(queue);
 }
 
@@ -176,6 +211,9 @@ bool rt_cpu_queue_revive(void *retired) {
         return false;
     }
     rt_queue_bequeath_failure(queue);
+    pthread_mutex_lock(&list_mutex);
     queue->retired = false;
+    list(queue);
+    pthread_mutex_unlock(&list_mutex);
     return true;
 }

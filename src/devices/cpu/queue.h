@@ -73,7 +73,9 @@ struct rt_queue {
     rt_queue *parked;
     atomic_uint wakings; /* threads sleep on it */
     atomic_bool retired;
-    rt_queue *next_made;
+    bool is_listed;
+    _Atomic(rt_queue *) next_made;
+    rt_queue *next_of_all;
 
     /* Whoever attends to the queue. */
     _Alignas(RT_CACHE_SPAN) rt_queue *next;
@@ -102,6 +104,8 @@ static inline bool rt_queue_is_idle(rt_queue *queue) {
 infiniStatus_t rt_queue_create(rt_queue **queue);
 /* The newest queue; follow `next_made`. */
 rt_queue *rt_queues_made(void);
+/* Takes retired queues with no work or failure off that list, until they are revived. */
+void rt_queues_forget_ended(void);
 
 /* Called with the lock held, which a failure releases. */
 RT_COLD infiniStatus_t rt_queue_make_room(rt_queue *queue, size_t size);

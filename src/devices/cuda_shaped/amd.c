@@ -12,6 +12,7 @@ const cuda_shaped_vendor this_vendor = {
         .has_cuda_codes = true,
         .launch_end = ENDS_AS_HIP,
         .is_hip = true,
+        .shares_memory = true,
         .has_hip_queries = true,
         .captures_copies_between_devices = true,
         .set_device_is_lazy = true,

@@ -28,6 +28,7 @@ typedef struct {
     bool is_hip;
     /* The calls that describe a stream, a capture and an address are those of AMD's header. */
     bool has_hip_queries;
+    bool shares_memory;      /* its Ipc calls are known to have CUDA's arguments */
     size_t most_executables; /* in a process; 0 if no limit is known */
     launch_list_end launch_end;
     /* Its GraphExecUpdate is known, to leave earlier launches alone, and to refuse a graph with

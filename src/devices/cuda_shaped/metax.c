@@ -4,5 +4,5 @@
 const cuda_shaped_vendor this_vendor = {
     .vendor = "metax",
     .plain_name = "MetaX GPU",
-    .shapes = {{.prefix = "mc", .attributes = METAX_ATTRIBUTES}},
+    .shapes = {{.prefix = "mc", .attributes = METAX_ATTRIBUTES, .shares_memory = true}},
 };

@@ -9,6 +9,7 @@ const cuda_shaped_vendor this_vendor = {
         .driver_files = NAMES("libmusa.so.1", "libmusa.so.4", "libmusa.so"),
         .driver_prefixes = NAMES("mu"),
         .attributes = CUDA_ATTRIBUTES,
+        .shares_memory = true,
         .most_executables = 2048,
     }},
 };

@@ -13,7 +13,14 @@ static _Atomic launch_list_end launch_end;
 
 typedef void (*stream_callback)(void *stream, int status, void *user);
 
+/* Passed by value. A library whose own is shorter reads only the start, on every 64-bit Linux ABI.
+ */
+typedef struct {
+    char bytes[INFINIRT_SHARED_KEY_BYTES];
+} shared_key;
+
 static struct {
+    int (*open_shared)(void **ptr, shared_key key, unsigned flags);
     int (*add_callback)(void *stream, stream_callback callback, void *user, unsigned zero);
     int (*load_module)(void **module, const void *image);
     cuda_family_launcher launch;
@@ -221,7 +228,22 @@ static infiniStatus_t status_of(const char *call, int code) {
     return status_by_name(facts.error_name ? facts.error_name(code) : NULL);
 }
 
+/* The one flag that is allowed is 1 in CUDA, and 0 in HIP 5.2. */
+static int open_shared(void **ptr, const void *key) {
+    enum { INVALID_VALUE = 1 };
+    int code = native.open_shared(ptr, *(const shared_key *)key, 1);
+    return code == INVALID_VALUE && !succeeds(code)
+               ? native.open_shared(ptr, *(const shared_key *)key, 0)
+               : code;
+}
+
 static void bind_runtime(void *handle) {
+    static const binding sharing[] = {
+        DIRECT(SharedExport, "IpcGetMemHandle"),
+        THROUGH(SharedOpen, "IpcOpenMemHandle", open_shared),
+        DIRECT(SharedClose, "IpcCloseMemHandle"),
+        DIRECT(DeviceIdentity, "DeviceGetPCIBusId"),
+    };
     static const binding preferred[] = {
         DIRECT(MallocHost, "HostMalloc"),
         DIRECT(FreeHost, "HostFree"),
@@ -236,6 +258,7 @@ static void bind_runtime(void *handle) {
     adapter_bind(handle, shape->prefix, usual, COUNT_OF(usual));
     adapter_bind(handle, shape->prefix, older, COUNT_OF(older));
     adapter_bind(handle, shape->prefix, update, shape->updates_graphs);
+    adapter_bind(handle, shape->prefix, sharing, shape->shares_memory ? COUNT_OF(sharing) : 0);
     symbol_bind(handle, shape->prefix, "GetErrorName", &facts.error_name);
     symbol_bind(handle, shape->prefix, "GetErrorString", &facts.error_text);
 }

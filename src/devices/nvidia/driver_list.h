@@ -30,6 +30,7 @@
     X(REQUIRED, cuStreamCreateWithPriority, (CUstream *, unsigned, int)) \
     X(REQUIRED, cuStreamDestroy_v2, (CUstream)) \
     X(REQUIRED, cuStreamGetCtx, (CUstream, CUcontext *)) \
+    X(OPTIONAL, cuStreamGetId, (CUstream, unsigned long long *)) \
     X(REQUIRED, cuStreamSynchronize, (CUstream)) \
     X(REQUIRED, cuStreamQuery, (CUstream)) \
     X(REQUIRED, cuStreamWaitEvent, (CUstream, CUevent, unsigned)) \
@@ -59,6 +60,9 @@
       (CUdeviceptr, size_t, size_t, CUmemGenericAllocationHandle, unsigned long long)) \
     X(OPTIONAL, cuMemUnmap, (CUdeviceptr, size_t)) \
     X(OPTIONAL, cuMemSetAccess, (CUdeviceptr, size_t, const CUmemAccessDesc *, size_t)) \
+    X(OPTIONAL, cuIpcGetMemHandle, (CUipcMemHandle *, CUdeviceptr)) \
+    X(OPTIONAL, cuIpcOpenMemHandle_v2, (CUdeviceptr *, CUipcMemHandle, unsigned)) \
+    X(OPTIONAL, cuIpcCloseMemHandle, (CUdeviceptr)) \
     X(REQUIRED, cuMemcpyHtoD_v2, (CUdeviceptr, const void *, size_t)) \
     X(REQUIRED, cuMemcpyDtoH_v2, (void *, CUdeviceptr, size_t)) \
     X(REQUIRED, cuMemcpyDtoD_v2, (CUdeviceptr, CUdeviceptr, size_t)) \
@@ -170,6 +174,8 @@
     X(CU_MEMORYTYPE_DEVICE, 2) \
     X(CU_MEMORYTYPE_UNIFIED, 4) \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2) \
+    X(CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1) \
+    X(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, 3) \
     X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9) \
     X(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11) \
     X(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12) \

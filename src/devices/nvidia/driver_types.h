@@ -94,6 +94,10 @@ typedef struct {
 } CUDA_KERNEL_NODE_PARAMS;
 
 typedef struct {
+    char reserved[64];
+} CUipcMemHandle;
+
+typedef struct {
     uint64_t whole[5];
 } CUDA_MEMSET_NODE_PARAMS;
 

@@ -89,35 +89,26 @@ static CUresult grant_access(const nvidia_device *device, const mapping *range) 
                : code;
 }
 
-static infiniStatus_t map_new_memory(nvidia_device *device, const mapping *range) {
+static infiniStatus_t map_new_memory(const nvidia_device *device, CUdeviceptr address,
+                                     size_t size) {
     CUmemGenericAllocationHandle handle;
-    TRY(vendor_check("cuMemCreate", create_memory(device, &handle, range->size)));
-    infiniStatus_t status = CALL(cuMemMap, range->address, range->size, 0, handle, 0);
+    TRY(vendor_check("cuMemCreate", create_memory(device, &handle, size)));
+    infiniStatus_t status = CALL(cuMemMap, address, size, 0, handle, 0);
     api.cuMemRelease(handle); /* the mapping keeps the memory until it is unmapped */
-    TRY(status);
-    pthread_mutex_lock(&device->mappings_lock);
-    status = vendor_check("cuMemSetAccess", grant_access(device, range));
-    if (status == PLUGIN_OK && !tsearch(range, &device->mappings, by_address)) {
-        status = plugin_out_of_memory();
-    }
-    pthread_mutex_unlock(&device->mappings_lock);
-    if (status != PLUGIN_OK) {
-        api.cuMemUnmap(range->address, range->size);
-    }
     return status;
 }
 
-static infiniStatus_t map(void *device, void *ptr, size_t size) {
+/* The lock is held. */
+static infiniStatus_t remember(nvidia_device *device, mapping piece) {
     mapping *range = malloc(sizeof *range);
-    if (!range) {
+    if (range) {
+        *range = piece;
+    }
+    if (!range || !tsearch(range, &device->mappings, by_address)) {
+        free(range);
         return plugin_out_of_memory();
     }
-    *range = (mapping){address_of(ptr), size};
-    infiniStatus_t status = RELAXED(map_new_memory(device, range));
-    if (status != PLUGIN_OK) {
-        free(range);
-    }
-    return status; /* NOLINT(clang-analyzer-unix.Malloc): the tree keeps the range */
+    return PLUGIN_OK; /* NOLINT(clang-analyzer-unix.Malloc): the tree keeps the range */
 }
 
 static infiniStatus_t unmap(void *self, void *ptr, size_t size) {
@@ -130,6 +121,36 @@ static infiniStatus_t unmap(void *self, void *ptr, size_t size) {
     pthread_mutex_unlock(&device->mappings_lock);
     free(range);
     return CALL_RELAXED(cuMemUnmap, key.address, size);
+}
+
+/* Granting access is the slowest step, and is done once for all the pieces. */
+static infiniStatus_t map_all(nvidia_device *device, mapping whole, size_t piece) {
+    infiniStatus_t status = PLUGIN_OK;
+    size_t done = 0;
+    while (done < whole.size &&
+           (status = map_new_memory(device, whole.address + done, piece)) == PLUGIN_OK) {
+        done += piece;
+    }
+    pthread_mutex_lock(&device->mappings_lock);
+    if (status == PLUGIN_OK) {
+        status = vendor_check("cuMemSetAccess", grant_access(device, &whole));
+    }
+    for (size_t at = 0; status == PLUGIN_OK && at < done; at += piece) {
+        status = remember(device, (mapping){whole.address + at, piece});
+    }
+    pthread_mutex_unlock(&device->mappings_lock);
+    while (status != PLUGIN_OK && done) {
+        unmap(device, (void *)(whole.address + (done -= piece)), piece);
+    }
+    return status;
+}
+
+static infiniStatus_t map_pieces(void *device, void *ptr, size_t size, size_t piece) {
+    return RELAXED(map_all(device, (mapping){address_of(ptr), size}, piece));
+}
+
+static infiniStatus_t map(void *device, void *ptr, size_t size) {
+    return map_pieces(device, ptr, size, size);
 }
 
 static _Thread_local const nvidia_device *walked; /* twalk passes nothing on */
@@ -164,5 +185,6 @@ void nvidia_add_mappings(infinirtPlugin_t *plugin) {
     plugin->address_reserve = address_reserve;
     plugin->address_free = address_free;
     plugin->map = map;
+    plugin->map_pieces = map_pieces;
     plugin->unmap = unmap;
 }

@@ -68,7 +68,44 @@ infiniStatus_t nvidia_pointer_attributes(void *device UNUSED, const void *ptr,
     return PLUGIN_OK;
 }
 
+/* On some systems a kernel sees registered or write-combined memory at another address. */
+static bool reaches_pinned(void *device UNUSED, const void *ptr) {
+    CUdeviceptr address = 0;
+    CUpointer_attribute wanted = CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+    return api.cuPointerGetAttributes(1, &wanted, (void *[]){&address}, address_of(ptr)) == 0 &&
+           address == address_of(ptr);
+}
+
+static infiniStatus_t shared_export(void *device UNUSED, void *ptr, size_t size UNUSED, void *key) {
+    return CALL_RELAXED(cuIpcGetMemHandle, key, address_of(ptr));
+}
+
+static infiniStatus_t shared_open(void *device UNUSED, const void *key, void **ptr) {
+    CUdeviceptr address;
+    TRY(CALL_RELAXED(cuIpcOpenMemHandle_v2, &address, *(const CUipcMemHandle *)key,
+                     CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+    *ptr = (void *)address;
+    return PLUGIN_OK;
+}
+
+static infiniStatus_t shared_close(void *device UNUSED, const void *key UNUSED, void *ptr) {
+    return ptr ? CALL_RELAXED(cuIpcCloseMemHandle, address_of(ptr)) : PLUGIN_OK;
+}
+
+static infiniStatus_t device_identity(int index, char *text, size_t size) {
+    CUdevice id;
+    TRY(CALL(cuDeviceGet, &id, index));
+    return CALL(cuDeviceGetPCIBusId, text, (int)size, id);
+}
+
 void nvidia_add_memory(infinirtPlugin_t *plugin) {
+    if (api.cuIpcGetMemHandle && api.cuIpcOpenMemHandle_v2 && api.cuIpcCloseMemHandle) {
+        plugin->shared_export = shared_export;
+        plugin->shared_open = shared_open;
+        plugin->shared_close = shared_close;
+    }
+    plugin->device_identity = api.cuDeviceGetPCIBusId ? device_identity : NULL;
+    plugin->reaches_pinned = reaches_pinned;
     plugin->memory_info = memory_info;
     plugin->allocate = allocate;
     plugin->free = free_memory;

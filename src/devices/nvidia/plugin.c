@@ -87,10 +87,10 @@ static infiniStatus_t describe(int index, infinirtDeviceProperties_t *properties
     int raised = nvidia_attribute(id, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     properties->max_shared_bytes = raised > shared ? raised : shared;
 
-    properties->capabilities = INFINIRT_CAP_CAPTURE | INFINIRT_CAP_GRAPH_UPDATE |
-                               INFINIRT_CAP_HOST_FUNC | INFINIRT_CAP_MODULES |
-                               INFINIRT_CAP_EVENT_TIMING | INFINIRT_CAP_QUERY |
-                               INFINIRT_CAP_NON_BLOCKING | TESTED_CAPABILITIES;
+    properties->capabilities =
+        INFINIRT_CAP_CAPTURE | INFINIRT_CAP_GRAPH_UPDATE | INFINIRT_CAP_HOST_FUNC |
+        INFINIRT_CAP_MODULES | INFINIRT_CAP_EVENT_TIMING | INFINIRT_CAP_QUERY |
+        INFINIRT_CAP_NON_BLOCKING | INFINIRT_CAP_SHARED_MEMORY | TESTED_CAPABILITIES;
     if (nvidia_attribute(id, CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED)) {
         properties->capabilities |= INFINIRT_CAP_STREAM_PRIORITY;
     }

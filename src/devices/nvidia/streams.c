@@ -32,6 +32,14 @@ static infiniStatus_t stream_device(void *stream, int *index) {
     return status;
 }
 
+static infiniStatus_t stream_id(void *stream, uint64_t *id) {
+    unsigned long long number;
+    if ((uintptr_t)stream > LAST_DEFAULT_STREAM && api.cuStreamGetId(stream, &number) == 0) {
+        *id = number + 1;
+    }
+    return PLUGIN_OK; /* `stream_device` reports a bad handle */
+}
+
 static infiniStatus_t stream_synchronize(void *device UNUSED, void *stream) {
     return CALL_RELAXED(cuStreamSynchronize, stream);
 }
@@ -78,6 +86,7 @@ static infiniStatus_t event_elapsed(void *device UNUSED, void *start, void *end,
 void nvidia_add_streams(infinirtPlugin_t *plugin) {
     plugin->stream_create = stream_create;
     plugin->stream_device = stream_device;
+    plugin->stream_id = api.cuStreamGetId ? stream_id : NULL;
     plugin->stream_synchronize = stream_synchronize;
     plugin->stream_query = stream_query;
     plugin->stream_wait_event = stream_wait_event;

@@ -202,8 +202,12 @@ infiniStatus_t rt_builder_require_unwritten(rt_builder *builder, const void *ptr
 
 infiniStatus_t rt_require_pinned_range(uintptr_t address, size_t size) {
     rt_allocation_view view = rt_allocation_find((void *)address);
-    RT_REQUIRE(view.kind != RT_ALLOCATION_NONE && address + size <= view.base + view.size,
+    RT_REQUIRE(view.kind == RT_ALLOCATION_NONE || address + size <= view.base + view.size,
                INFINI_STATUS_INVALID_STATE,
+               "a recorded copy cannot cross the end of a pinned range, at %p, into other or "
+               "pageable memory",
+               (void *)(view.base + view.size));
+    RT_REQUIRE(view.kind != RT_ALLOCATION_NONE, INFINI_STATUS_INVALID_STATE,
                "a recorded copy cannot use pageable host memory (%p), which may be gone or "
                "changed by the replay; use infinirtMallocHost or infinirtHostRegister",
                (void *)address);

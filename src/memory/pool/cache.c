@@ -29,11 +29,14 @@ static void leave_thread_cache(void *cache) {
 
 static rt_stream_cache *adopt_thread_cache(rt_pool *pool) {
     has_thread_key = has_thread_key || pthread_key_create(&thread_key, leave_thread_cache) == 0;
-    rt_stream_cache *cache = pool->caches;
+    rt_stream_cache *cache = pool->thread_caches;
     while (cache && !cache->unowned) {
-        cache = cache->next;
+        cache = cache->next_of_threads;
     }
-    cache = cache ? cache : create(pool, &rt_inner_stream.timeline);
+    if (!cache && (cache = create(pool, &rt_inner_stream.timeline))) {
+        cache->next_of_threads = pool->thread_caches;
+        pool->thread_caches = cache;
+    }
     if (cache) {
         /* If its thread's end would go unseen it stays on offer, and is safely shared. */
         cache->unowned = !has_thread_key || pthread_setspecific(thread_key, cache) != 0;
@@ -89,6 +92,33 @@ void rt_cache_count(rt_pool *pool, rt_stream_cache *cache) {
     rt_spin_unlock(&cache->locked);
 }
 
+void rt_cache_activate(rt_pool *pool, rt_stream_cache *cache) {
+    if (!cache->is_active) {
+        rt_spin_lock(&cache->locked);
+        cache->is_active = true;
+        rt_spin_unlock(&cache->locked);
+        cache->next_active = (rt_stream_cache *)pool->active;
+        pool->active = cache;
+    }
+}
+
+/* A cache that leaves keeps its link, so a walk that has come to it still finds the rest. */
+void rt_cache_deactivate_empty(rt_pool *pool) {
+    for (_Atomic(rt_stream_cache *) *link = &pool->active; *link;) {
+        rt_stream_cache *cache = *link;
+        rt_spin_lock(&cache->locked);
+        count_locked(pool, cache);
+        cache->is_active = cache->pending.by_ticket.root ||
+                           memchr(cache->has_parked, true, sizeof cache->has_parked);
+        rt_spin_unlock(&cache->locked);
+        if (cache->is_active) {
+            link = &cache->next_active;
+        } else {
+            *link = (rt_stream_cache *)cache->next_active;
+        }
+    }
+}
+
 void rt_cache_put(rt_pool *pool, rt_stream_cache *cache, rt_allocation *block, uint64_t ticket) {
     if (RT_UNLIKELY(block->lent_to_graph)) {
         block->freed_on = cache;
@@ -98,6 +128,7 @@ void rt_cache_put(rt_pool *pool, rt_stream_cache *cache, rt_allocation *block, u
         rt_heap_put(block, &pool->heap.idle, 0);
     } else {
         rt_heap_put(block, &cache->pending, ticket);
+        rt_cache_activate(pool, cache);
     }
 }
 
@@ -141,9 +172,5 @@ void rt_cache_flush_large(rt_pool *pool, rt_stream_cache *cache) {
 }
 
 void rt_cache_settle(rt_pool *pool, rt_stream_cache *cache) {
-    uint64_t done = rt_timeline_reached(cache->timeline);
-    if (done != cache->settled) {
-        cache->settled = done;
-        rt_heap_settle(&pool->heap, &cache->pending, done);
-    }
+    rt_heap_settle(&pool->heap, &cache->pending, rt_timeline_reached(cache->timeline));
 }

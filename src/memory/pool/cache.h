@@ -17,6 +17,7 @@ enum { RT_RECENT_BITS = 9, RT_MISSED_BITS = 8, RT_BIN_SEARCH_DEPTH = 8 };
 typedef struct rt_stream_cache {
     /* Under `locked`. */
     rt_spinlock locked;
+    bool is_active; /* on the pool's list of those that hold anything; needs the pool's lock too */
     ptrdiff_t live_change, peak_change; /* since the pool last counted them */
     rt_timeline *timeline;
     size_t padding;                    /* that the device needs after each block */
@@ -26,14 +27,14 @@ typedef struct rt_stream_cache {
 
     /* Under the pool's lock. */
     rt_free_set pending;
-    uint64_t settled;
     size_t missed[1 << RT_MISSED_BITS]; /* large sizes that were not parked, by hash */
     unsigned repeats;                   /* how long those have kept coming back */
     rt_allocation *graph_temps;         /* freed on the stream during this capture: */
     uint64_t graph_temps_capture;
 
     atomic_bool unowned; /* its thread has ended */
-    struct rt_stream_cache *next;
+    struct rt_stream_cache *next, *next_of_threads;
+    _Atomic(struct rt_stream_cache *) next_active;
 } rt_stream_cache;
 
 /* The size's class, and the bytes that a block for it has. Small blocks are rounded up to their
@@ -84,7 +85,7 @@ RT_ALWAYS_INLINE bool rt_cache_park(rt_stream_cache *cache, rt_allocation *block
     }
     bool own = atomic_load_explicit(&block->cache, memory_order_relaxed) == cache;
     uint64_t state = rt_allocation_state(block);
-    bool parks = own && rt_allocation_base(block) == (uintptr_t)ptr &&
+    bool parks = own && cache->is_active && rt_allocation_base(block) == (uintptr_t)ptr &&
                  (uint8_t)state == (RT_ALLOCATION_DEVICE | RT_FROM_POOL);
     if (RT_LIKELY(parks)) {
         atomic_store_explicit(&block->state,

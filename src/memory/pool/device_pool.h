@@ -8,12 +8,14 @@
 #include "memory/staging.h"
 
 typedef struct rt_pool {
-    _Atomic(rt_stream_cache *) caches;
+    /* The caches that may hold freed blocks. It is walked without the lock too. */
+    _Atomic(rt_stream_cache *) active;
     _Atomic size_t release_threshold;
     pthread_mutex_t commit_lock; /* for reserved memory; it is never held with `lock` */
 
     _Alignas(64) pthread_mutex_t lock;
     rt_heap heap;
+    rt_stream_cache *caches, *thread_caches;
     /* For blocks that only a wait for the whole device can show to be idle. */
     rt_stream_cache *orphans;
     /* Caches report their changes late, so `live_bytes` may dip below 0. */
@@ -25,6 +27,9 @@ typedef struct rt_pool {
     rt_pinned_cache pinned;
     rt_staging_cache staging;
 } rt_pool;
+
+#define RT_FOR_ACTIVE_CACHES(cache, pool)                                                          \
+    for (rt_stream_cache * (cache) = (pool)->active; (cache); (cache) = (cache)->next_active)
 
 extern rt_pool rt_cpu_pool RT_HIDDEN;
 
@@ -46,6 +51,11 @@ infiniStatus_t rt_cache_of_orphans(rt_pool *pool, rt_stream_cache **cache);
 void rt_cache_recall(rt_allocation *block, uint64_t state);
 /* The pool is locked for the rest. This one counts the cache's changes to the live bytes. */
 void rt_cache_count(rt_pool *pool, rt_stream_cache *cache);
+/* Lets blocks be parked in it. */
+void rt_cache_activate(rt_pool *pool, rt_stream_cache *cache);
+/* Counts every cache, and takes those that hold nothing off the list, so that idle streams cost
+ * nothing. */
+void rt_cache_deactivate_empty(rt_pool *pool);
 /* These also move parked blocks to the heap. */
 void rt_cache_flush(rt_pool *pool, rt_stream_cache *cache);
 void rt_cache_flush_large(rt_pool *pool, rt_stream_cache *cache);
@@ -57,7 +67,6 @@ void rt_cache_put(rt_pool *pool, rt_stream_cache *cache, rt_allocation *block, u
 /* pool.c */
 
 /* The pool is locked for these four. */
-void rt_pool_count_caches(rt_pool *pool);
 void rt_pool_count_live(rt_pool *pool, ptrdiff_t bytes);
 void rt_pool_count_reserved(rt_pool *pool);
 /* Flushes and settles every cache. */
@@ -74,11 +83,6 @@ void rt_pool_trim(rt_pool *pool, size_t keep_bytes);
 void rt_pool_reclaim(rt_pool *pool, bool drain);
 /* Adds the pool's figures to the message of a failed allocation. */
 infiniStatus_t rt_pool_fail_no_room(rt_device *device, size_t size);
-
-/* host_limit.c: the two halves of rt_pool_give_way. The pool is not locked. */
-
-bool rt_pool_is_in_the_way(rt_device *device, size_t size);
-void rt_pool_step_aside(size_t size);
 
 /* pool_grow.c */
 

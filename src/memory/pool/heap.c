@@ -6,10 +6,16 @@ void rt_block_enlist(rt_allocation *block, rt_free_set *set, uint64_t ticket) {
     block->ticket = ticket;
     rt_tree_insert(&set->by_size[block->region->small], &block->by_size,
                    rt_allocation_extent(block), rt_allocation_base(block));
+    if (ticket) {
+        rt_tree_insert(&set->by_ticket, &block->by_ticket, ticket, rt_allocation_base(block));
+    }
 }
 
 void rt_block_delist(rt_allocation *block) {
     rt_tree_remove(&block->set->by_size[block->region->small], &block->by_size);
+    if (block->ticket) {
+        rt_tree_remove(&block->set->by_ticket, &block->by_ticket);
+    }
     block->set = NULL;
 }
 
@@ -67,16 +73,10 @@ rt_allocation *rt_heap_put(rt_allocation *block, rt_free_set *set, uint64_t tick
 }
 
 void rt_heap_settle(rt_heap *heap, rt_free_set *set, uint64_t done) {
-    for (int small = 0; small < 2; small++) {
-        rt_tree *tree = &set->by_size[small];
-        for (rt_allocation *block = rt_block_at_least(tree, 0, 0), *next = NULL; block;
-             block = next) {
-            next = rt_block_next_by_size(tree, block);
-            if (block->ticket <= done) {
-                rt_block_delist(block);
-                rt_heap_put(block, &heap->idle, 0);
-            }
-        }
+    for (rt_tree_node *node; (node = rt_tree_floor(&set->by_ticket, done));) {
+        rt_allocation *block = RT_CONTAINER(node, rt_allocation, by_ticket);
+        rt_block_delist(block);
+        rt_heap_put(block, &heap->idle, 0);
     }
 }
 

@@ -13,6 +13,7 @@ enum { RT_BLOCK_ALIGNMENT = 256, RT_LARGEST_SMALL_BLOCK = 256 << 10 };
 /* Free blocks, by size. Neighbours in one set with one ticket are always merged. */
 typedef struct rt_free_set {
     rt_tree by_size[2]; /* large, small */
+    rt_tree by_ticket;  /* those whose ticket is not 0 */
 } rt_free_set;
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     rt_free_set idle, holes;
     _Atomic size_t reserved_bytes;
     size_t small_reserved_bytes;
+    size_t least_region; /* no region has been smaller; 0 before the first */
 } rt_heap;
 
 /* Permission to reuse the blocks of a set that were freed at or before the point `up_to`. */
@@ -35,6 +37,7 @@ typedef struct {
     size_t extent;
     rt_grant grants[RT_MAX_GRANTS];
     size_t grant_count;
+    bool only_holes;
 } rt_request;
 
 /* The run of neighbours that serves a request with the least new memory. */
@@ -54,13 +57,18 @@ rt_allocation *rt_heap_best_fit(rt_heap *heap, const rt_request *request);
 rt_placement rt_heap_place(rt_heap *heap, const rt_request *request);
 /* Gets the placement's new memory from the device, and updates it. */
 infiniStatus_t rt_heap_grow(rt_heap *heap, const rt_request *request, rt_placement *placement);
+/* Memory goes back one mapping at a time, so a long mapping must stay within one block. This says
+ * whether a block of `extent` bytes at `first` would end inside one. */
+bool rt_heap_cuts_mapping(const rt_heap *heap, const rt_allocation *first, size_t extent);
+/* Maps that one again granule by granule, if it is idle. Placements must then be found again. */
+bool rt_heap_divide_mapping(rt_heap *heap, const rt_allocation *first, size_t extent);
 /* Makes one block of the `extent` free bytes that start at `first`, and takes it out. */
 infiniStatus_t rt_heap_take(rt_allocation *first, size_t extent);
 
 /* Gives at least `bytes` of idle memory back if it can, but none of the `kept_bytes` at `kept`.
  * Returns how much it gave. */
 size_t rt_heap_release(rt_heap *heap, size_t bytes, uintptr_t kept, size_t kept_bytes);
-/* The longest run of free blocks that includes one of `set`, whoever may use them. */
+/* The longest run of free blocks around the largest of `set`, whoever may use them. */
 size_t rt_heap_longest_run(rt_heap *heap, rt_free_set *set);
 
 static inline bool rt_heap_is_virtual(const rt_heap *heap) { return heap->device->ops.map != NULL; }
@@ -71,7 +79,7 @@ enum { RT_LEAST_GRANULE = 2 << 20 };
 
 typedef struct rt_region {
     uintptr_t base;
-    bool small;
+    bool small, has_long_mappings;
     /* With virtual memory, for each granule: how many the mapping that starts there has, or 0. */
     uint8_t mapping_length[];
 } rt_region;

@@ -9,6 +9,9 @@ static bool may_use(const rt_heap *heap, const rt_request *request, const rt_all
     if (!block || !block->set) {
         return false;
     }
+    if (request->only_holes) {
+        return block->set == &heap->holes;
+    }
     for (size_t i = 0; i < request->grant_count; i++) {
         if (block->set == request->grants[i].set) {
             return block->ticket <= request->grants[i].up_to;
@@ -112,20 +115,26 @@ static bool is_free_memory(const rt_heap *heap, const rt_allocation *block) {
     return block && block->set && block->set != &heap->holes;
 }
 
+static size_t run_around(const rt_heap *heap, const rt_allocation *block) {
+    const rt_allocation *first = block, *last = block;
+    for (int left = MOST_PIECES; left-- && is_free_memory(heap, first->before);) {
+        first = first->before;
+    }
+    for (int left = MOST_PIECES; left-- && is_free_memory(heap, last->after);) {
+        last = last->after;
+    }
+    return rt_block_end(last) - rt_allocation_base(first);
+}
+
 size_t rt_heap_longest_run(rt_heap *heap, rt_free_set *set) {
+    enum { MOST_SIZES = 8 };
     size_t longest = 0;
     for (int small = 0; small < 2; small++) {
-        rt_tree *tree = &set->by_size[small];
-        for (rt_allocation *first = rt_block_at_least(tree, 0, 0); first;
-             first = rt_block_next_by_size(tree, first)) {
-            if (is_free_memory(heap, first->before)) {
-                continue;
-            }
-            const rt_allocation *last = first;
-            while (is_free_memory(heap, last->after)) {
-                last = last->after;
-            }
-            longest = RT_MAX(longest, rt_block_end(last) - rt_allocation_base(first));
+        rt_tree_node *node = rt_tree_floor(&set->by_size[small], UINTPTR_MAX);
+        for (int left = MOST_SIZES; node && left--;
+             node = rt_tree_floor(&set->by_size[small], rt_tree_key(node) - 1)) {
+            size_t run = run_around(heap, RT_CONTAINER(node, rt_allocation, by_size));
+            longest = RT_MAX(longest, run);
         }
     }
     return longest;

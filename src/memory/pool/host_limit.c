@@ -27,7 +27,7 @@ static size_t room_after(size_t size) {
     return room - RT_MIN(room, size);
 }
 
-bool rt_pool_is_in_the_way(rt_device *device, size_t size) {
+static bool is_in_the_way(rt_device *device, size_t size) {
     rt_pool *pool = &rt_cpu_pool;
     if (!rt_is_cpu(device) || pool->heap.reserved_bytes + pool->pinned.bytes < BYTES_PER_LOOK ||
         atomic_fetch_add(&bytes_since_look, size) + size < BYTES_PER_LOOK) {
@@ -40,12 +40,9 @@ bool rt_pool_is_in_the_way(rt_device *device, size_t size) {
 }
 
 void rt_pool_give_way(rt_device *device, size_t size) {
-    if (rt_pool_is_in_the_way(device, size)) {
-        rt_pool_step_aside(size);
+    if (!is_in_the_way(device, size)) {
+        return;
     }
-}
-
-void rt_pool_step_aside(size_t size) {
     rt_pool *pool = &rt_cpu_pool;
     rt_pool_trim(pool, 0);
     if (rt_pool_cached_bytes(pool) >= BYTES_PER_LOOK && room_after(size) < BYTES_PER_LOOK) {

@@ -14,7 +14,6 @@
     }
 
 rt_pool rt_cpu_pool = NEW_POOL(&rt_cpu);
-static bool has_forked;
 
 static void lock_for_fork(void) {
     pthread_mutex_lock(&rt_cpu_pool.commit_lock);
@@ -34,17 +33,12 @@ static void unlock_after_fork(void) {
     pthread_mutex_unlock(&rt_cpu_pool.commit_lock);
 }
 
-static void restart_in_child(void) {
-    has_forked = true;
-    unlock_after_fork();
-}
-
 __attribute__((constructor)) static void guard_fork(void) {
-    pthread_atfork(lock_for_fork, unlock_after_fork, restart_in_child);
+    pthread_atfork(lock_for_fork, unlock_after_fork, unlock_after_fork);
 }
 
 infiniStatus_t rt_pool_check_process(rt_device *device) {
-    return has_forked ? RT_ON_DEVICE(device, RT_OK) : RT_OK;
+    return device->is_inherited ? RT_ON_DEVICE(device, RT_OK) : RT_OK;
 }
 
 infiniStatus_t rt_pool_of(rt_device *device, rt_pool **pool) {
@@ -98,29 +92,24 @@ void rt_pool_unlock(rt_pool *pool) {
     }
 }
 
-void rt_pool_count_caches(rt_pool *pool) {
-    for (rt_stream_cache *cache = pool->caches; cache; cache = cache->next) {
-        rt_cache_count(pool, cache);
-    }
-}
-
 size_t rt_pool_cached_bytes(rt_pool *pool) {
     pthread_mutex_lock(&pool->lock);
-    rt_pool_count_caches(pool);
+    rt_cache_deactivate_empty(pool);
     size_t cached = cached_bytes(pool);
     pthread_mutex_unlock(&pool->lock);
     return cached;
 }
 
 void rt_pool_gather(rt_pool *pool) {
-    for (rt_stream_cache *cache = pool->caches; cache; cache = cache->next) {
+    RT_FOR_ACTIVE_CACHES(cache, pool) {
         rt_cache_flush(pool, cache);
         rt_cache_settle(pool, cache);
     }
+    rt_cache_deactivate_empty(pool);
 }
 
 void rt_pool_probe(rt_pool *pool, bool wait) {
-    for (rt_stream_cache *cache = pool->caches; cache; cache = cache->next) {
+    RT_FOR_ACTIVE_CACHES(cache, pool) {
         /* A task that waited for other queues could be waiting for itself. */
         if (wait && !(rt_is_cpu(pool->heap.device) && rt_inside_queued_work())) {
             rt_point_wait(rt_timeline_latest(cache->timeline));
@@ -137,7 +126,7 @@ static void trim(rt_pool *pool, size_t keep_bytes) {
         return;
     }
     pthread_mutex_lock(&pool->lock);
-    rt_pool_count_caches(pool);
+    rt_cache_deactivate_empty(pool);
     if (keep_bytes == 0 || cached_bytes(pool) > keep_bytes) {
         rt_pool_gather(pool);
         size_t cached = cached_bytes(pool);
@@ -226,7 +215,7 @@ static infinirtMemPoolStats_t read_stats(rt_pool *pool) {
     stats.peak_live_bytes = (size_t)pool->peak_live_bytes;
     stats.peak_reserved_bytes = RT_MAX(pool->peak_reserved_bytes, stats.reserved_bytes);
     stats.largest_free_bytes = rt_heap_longest_run(&pool->heap, &pool->heap.idle);
-    for (rt_stream_cache *cache = pool->caches; cache; cache = cache->next) {
+    RT_FOR_ACTIVE_CACHES(cache, pool) {
         size_t longest = rt_heap_longest_run(&pool->heap, &cache->pending);
         stats.largest_free_bytes = RT_MAX(stats.largest_free_bytes, longest);
     }

@@ -42,6 +42,7 @@ RT_ALWAYS_INLINE bool park_guessed(rt_stream_cache *cache, const void *ptr) {
 
 static void put_back(rt_pool *pool, rt_stream_cache *cache, rt_allocation *block, uint64_t ticket) {
     pthread_mutex_lock(&pool->lock);
+    rt_cache_activate(pool, cache);
     rt_cache_count(pool, cache);
     rt_pool_count_live(pool, -(ptrdiff_t)rt_allocation_extent(block));
     rt_cache_put(pool, cache, block, ticket);
@@ -141,14 +142,20 @@ static void return_idle(rt_deferred *deferred) {
     rt_allocation *block = RT_CONTAINER(deferred, rt_allocation, deferred);
     rt_pool *pool = rt_pool_if_any(block->device);
     pthread_mutex_lock(&pool->lock);
-    rt_pool_count_caches(pool);
     rt_pool_count_live(pool, -(ptrdiff_t)rt_allocation_extent(block));
     rt_cache_put(pool, pool->caches, block, 0);
     rt_pool_unlock(pool);
 }
 
 infiniStatus_t rt_pool_free_when_idle(rt_allocation *block, uint64_t state) {
+    rt_stream_cache *lender = block->cache;
     RT_TRY(claim(block, state));
+    if (lender) { /* which may not have reported it as live yet */
+        rt_pool *pool = rt_pool_if_any(block->device);
+        pthread_mutex_lock(&pool->lock);
+        rt_cache_count(pool, lender);
+        pthread_mutex_unlock(&pool->lock);
+    }
     rt_allocation_end(block, state);
     block->deferred = (rt_deferred){.run = return_idle, .kind = RT_BOOKKEEPING};
     return rt_run_after_device(block->device, 0, &block->deferred);

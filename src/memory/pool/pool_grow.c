@@ -22,6 +22,9 @@ typedef struct {
     rt_request request;
     bool needs_idle;
     bool may_release;     /* a vendor's free would break the capture of the stream */
+    bool may_cut;         /* a long mapping that cannot be divided, since the device is full */
+    bool waits;           /* for its stream, before it grows */
+    size_t new_bytes;     /* that it has yet to take from the device */
     rt_allocation *block; /* once it is found */
 } search;
 
@@ -64,6 +67,7 @@ static bool sizes_repeat(const search *s) {
 /* With no call to the device. It succeeds without a block if there is no room. */
 static infiniStatus_t take_nearby(search *s) {
     rt_heap *heap = &s->pool->heap;
+    rt_cache_activate(s->pool, s->cache);
     if (s->request.extent > RT_LARGEST_SMALL_BLOCK && !sizes_repeat(s)) {
         rt_cache_flush_large(s->pool, s->cache);
     } else {
@@ -82,7 +86,7 @@ static infiniStatus_t take_nearby(search *s) {
         rt_placement placement = rt_heap_place(heap, &s->request);
         first = placement.new_bytes ? NULL : placement.first;
     }
-    return first ? take(s, first) : RT_OK;
+    return first && !rt_heap_cuts_mapping(heap, first, s->request.extent) ? take(s, first) : RT_OK;
 }
 
 static size_t coming_peak(const search *s) {
@@ -120,27 +124,46 @@ static bool should_wait(const search *s, rt_placement placement) {
            !rt_point_is_reached(rt_timeline_latest(s->cache->timeline));
 }
 
-/* It succeeds without a block if `may_wait` and the caller should. */
-static infiniStatus_t take_anywhere(search *s, bool guarded, bool may_wait) {
+static rt_placement place(search *s, bool guarded) {
+    rt_heap *heap = &s->pool->heap;
+    const size_t extent = s->request.extent;
+    for (;;) {
+        rt_allocation *fit = rt_heap_best_fit(heap, &s->request);
+        rt_placement placement = fit ? (rt_placement){fit, 0} : rt_heap_place(heap, &s->request);
+        if (!placement.first || !rt_heap_cuts_mapping(heap, placement.first, extent)) {
+            return placement;
+        }
+        if (!guarded || !rt_heap_divide_mapping(heap, placement.first, extent)) {
+            return s->may_cut ? placement
+                              : rt_heap_place(heap, &(rt_request){extent, .only_holes = true});
+        }
+    }
+}
+
+/* With `may_pause` it succeeds without a block where the caller should first make room. */
+static infiniStatus_t take_anywhere(search *s, bool guarded, bool may_pause) {
     rt_heap *heap = &s->pool->heap;
     if (small_blocks_may_spread(s)) {
-        for (rt_stream_cache *cache = s->pool->caches; cache; cache = cache->next) {
+        RT_FOR_ACTIVE_CACHES(cache, s->pool) {
             if (cache != s->cache || s->needs_idle) {
                 rt_cache_flush(s->pool, cache);
             }
             rt_cache_settle(s->pool, cache);
         }
+        rt_cache_deactivate_empty(s->pool);
     } else {
         rt_pool_gather(s->pool);
     }
-    rt_allocation *fit = rt_heap_best_fit(heap, &s->request);
-    rt_placement placement = fit ? (rt_placement){fit, 0} : rt_heap_place(heap, &s->request);
+    rt_cache_activate(s->pool, s->cache);
+    rt_placement placement = place(s, guarded);
     if (placement.new_bytes && guarded) {
         keep_budget(s, placement);
-        placement = rt_heap_place(heap, &s->request);
-        if (may_wait && should_wait(s, placement)) {
-            return RT_OK;
-        }
+        placement = place(s, guarded);
+    }
+    if ((s->new_bytes = placement.new_bytes) && guarded && may_pause &&
+        (rt_is_cpu(heap->device) || should_wait(s, placement))) {
+        s->waits = should_wait(s, placement);
+        return RT_OK;
     }
     if (placement.new_bytes) {
         RT_TRY(rt_heap_grow(heap, &s->request, &placement));
@@ -149,11 +172,11 @@ static infiniStatus_t take_anywhere(search *s, bool guarded, bool may_wait) {
     return take(s, placement.first);
 }
 
-static infiniStatus_t try_anywhere(search *s, bool may_wait) {
+static infiniStatus_t try_anywhere(search *s, bool may_pause) {
     rt_device *device = s->pool->heap.device;
     bool guarded = s->may_release && rt_guard_try_enter(device);
     pthread_mutex_lock(&s->pool->lock);
-    infiniStatus_t status = take_anywhere(s, guarded, may_wait);
+    infiniStatus_t status = take_anywhere(s, guarded, may_pause);
     rt_pool_unlock(s->pool);
     if (guarded) {
         rt_guard_leave(device);
@@ -164,6 +187,7 @@ static infiniStatus_t try_anywhere(search *s, bool may_wait) {
 static infiniStatus_t retry_after_waiting(search *s) {
     rt_pool *pool = s->pool;
     infiniStatus_t status = INFINI_STATUS_OUT_OF_MEMORY;
+    s->may_cut = true;
     rt_pool_probe(pool, true);
     pthread_mutex_lock(&pool->lock);
     rt_pool_gather(pool);
@@ -206,7 +230,10 @@ infiniStatus_t rt_pool_take(rt_pool *pool, rt_stream_cache *cache, size_t extent
         status = try_anywhere(&s, true);
     }
     if (status == RT_OK && !s.block) {
-        rt_point_wait(rt_timeline_latest(cache->timeline));
+        if (s.waits) {
+            rt_point_wait(rt_timeline_latest(cache->timeline));
+        }
+        rt_pool_give_way(pool->heap.device, s.new_bytes);
         status = try_anywhere(&s, false);
     }
     if (status == INFINI_STATUS_OUT_OF_MEMORY) {

@@ -26,6 +26,7 @@ typedef struct {
     FIELD(CUmemAllocationProp, requestedHandleTypes) \
     FIELD(CUmemAllocationProp, allocFlags.gpuDirectRDMACapable) \
     FIELD(CUmemAllocationProp, location.type) FIELD(CUmemAllocationProp, location.id) \
+    TYPE(CUipcMemHandle) \
     TYPE(CUmemAccessDesc) FIELD(CUmemAccessDesc, location) FIELD(CUmemAccessDesc, flags) \
     TYPE(CUDA_MEMCPY2D) SIDES(CUDA_MEMCPY2D) FIELD(CUDA_MEMCPY2D, srcPitch) \
     FIELD(CUDA_MEMCPY2D, dstPitch) FIELD(CUDA_MEMCPY2D, WidthInBytes) FIELD(CUDA_MEMCPY2D, Height) \

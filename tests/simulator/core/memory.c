@@ -1,6 +1,8 @@
 /* Device addresses are inaccessible host addresses, so touching one from the host crashes. Their
  * contents live apart, in pages that are made, full of poison, when they are first written. */
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "state.h"
 
@@ -14,9 +16,20 @@ typedef struct {
     unsigned char **pages;
     bool uncounted;
     unsigned sharing;
+    /* Once it is exported or imported, the pages lie in this mapping of a file. */
+    unsigned char *shared;
+    int file;
 } physical_t;
 
-typedef enum { ALLOCATED, MAPPED, HOST_ALLOCATED, REGISTERED, RESERVED, VARIABLE } origin_t;
+typedef enum {
+    ALLOCATED,
+    MAPPED,
+    HOST_ALLOCATED,
+    REGISTERED,
+    RESERVED,
+    VARIABLE,
+    IMPORTED
+} origin_t;
 
 typedef struct {
     uintptr_t base;
@@ -87,7 +100,11 @@ static void physical_release(physical_t *physical) {
     if (--physical->references) {
         return;
     }
-    for (size_t i = 0; physical->pages && i < page_count(physical); i++) {
+    if (physical->shared) {
+        munmap(physical->shared, physical->size);
+        close(physical->file);
+    }
+    for (size_t i = 0; !physical->shared && physical->pages && i < page_count(physical); i++) {
         free(physical->pages[i]);
     }
     if (!physical->uncounted) {
@@ -174,6 +191,90 @@ void *memory_add_global(size_t size) {
     region_add(&regions,
                (region_t){(uintptr_t)ptr, size, VARIABLE, physical->device, .physical = physical});
     return ptr;
+}
+
+/* One word, which is all that Cambricon's key has. */
+typedef struct {
+    pid_t owner;
+    int16_t file, card;
+} shared_key_t;
+
+int sim_card_of(int device) {
+    return sim_quirk(SIM_QUIRK_REVERSED_DEVICES) ? SIM_DEVICE_COUNT - 1 - device : device;
+}
+
+sim_status_t sim_pci_address(char *text, int size, int device) {
+    SIM_TRY(sim_check_device(device));
+    return text && snprintf(text, (size_t)size, "0000:%02X:00.0", sim_card_of(device) + 1) < size
+               ? SIM_OK
+               : SIM_INVALID_VALUE;
+}
+
+/* Consumes the descriptor. */
+static sim_status_t move_to_file(physical_t *physical, int file) {
+    unsigned char *shared = mmap(NULL, physical->size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (shared == MAP_FAILED || ftruncate(file, (off_t)physical->size) != 0) {
+        abort();
+    }
+    if (!physical->pages) {
+        physical->pages = sim_new(page_count(physical) * sizeof *physical->pages);
+    }
+    for (size_t i = 0; i < page_count(physical); i++) {
+        size_t left = physical->size - i * PAGE;
+        if (physical->pages[i]) {
+            memcpy(shared + i * PAGE, physical->pages[i], left < PAGE ? left : PAGE);
+        }
+        free(physical->pages[i]);
+        physical->pages[i] = shared + i * PAGE;
+    }
+    physical->shared = shared;
+    physical->file = file;
+    return SIM_OK;
+}
+
+sim_status_t sim_share_export(void *key, void *ptr) {
+    region_t *region = region_from((uintptr_t)ptr, ALLOCATED);
+    if (!key || !region) {
+        return SIM_INVALID_VALUE;
+    }
+    physical_t *physical = region->physical;
+    SIM_TRY(physical->shared ? SIM_OK : move_to_file(physical, memfd_create("sim", MFD_CLOEXEC)));
+    const shared_key_t made = {getpid(), (int16_t)physical->file,
+                               (int16_t)sim_card_of(region->device)};
+    memcpy(key, &made, sizeof made);
+    return SIM_OK;
+}
+
+/* As on a real driver, a process cannot open its own. Nor may another card, so that tests see it.
+ */
+sim_status_t sim_share_open(void **ptr, const void *key) {
+    shared_key_t given;
+    char path[64];
+    memcpy(&given, key, sizeof given);
+    if (given.owner == getpid() || given.card != sim_card_of(sim_current())) {
+        return SIM_INVALID_CONTEXT;
+    }
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", given.owner, given.file);
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    if (file < 0) {
+        return SIM_INVALID_HANDLE;
+    }
+    *ptr = memory_add_global((size_t)lseek(file, 0, SEEK_END));
+    region_t *region = region_at((uintptr_t)*ptr);
+    region->origin = IMPORTED;
+    sim.live.mappings++;
+    return move_to_file(region->physical, file);
+}
+
+sim_status_t sim_share_close(void *ptr) {
+    region_t *region = region_from((uintptr_t)ptr, IMPORTED);
+    if (!region) {
+        return SIM_INVALID_VALUE;
+    }
+    region->origin = VARIABLE;
+    memory_remove_global(ptr);
+    sim.live.mappings--;
+    return SIM_OK;
 }
 
 void memory_remove_global(void *ptr) {

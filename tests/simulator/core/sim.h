@@ -125,6 +125,13 @@ sim_status_t sim_address_reserve(void **ptr, size_t size, size_t alignment);
 sim_status_t sim_address_free(uintptr_t address, size_t size);
 sim_status_t sim_physical_create(void **physical_handle, size_t size, int device);
 /* Another handle to the memory behind a mapping. */
+/* Sharing with another process. A key has 8 bytes. */
+sim_status_t sim_share_export(void *key, void *ptr);
+sim_status_t sim_share_open(void **ptr, const void *key);
+sim_status_t sim_share_close(void *ptr);
+/* Which physical card has this number in this process. */
+int sim_card_of(int device);
+sim_status_t sim_pci_address(char *text, int size, int device);
 sim_status_t sim_physical_retain(void **physical_handle, uintptr_t address);
 /* The ways in which it may be shared, in the front's own bits. NULL for a bad handle. */
 unsigned *sim_physical_sharing(void *physical_handle);
@@ -139,6 +146,7 @@ enum { SIM_EVENT_TIMED = 1, SIM_EVENT_WAITABLE = 2 /* by a stream */ };
 typedef struct {
     int device, priority;
     bool non_blocking;
+    unsigned long long id;
 } sim_stream_info_t;
 
 sim_status_t sim_stream_create(void **stream, unsigned non_blocking, int priority);

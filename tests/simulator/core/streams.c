@@ -87,7 +87,8 @@ sim_status_t sim_stream_create(void **stream, unsigned non_blocking, int priorit
         return SIM_INVALID_VALUE;
     }
     priority = priority < SIM_GREATEST_PRIORITY ? SIM_GREATEST_PRIORITY : priority;
-    sim_stream_info_t info = {sim_current(), priority > 0 ? 0 : priority, non_blocking};
+    static unsigned long long last_id;
+    sim_stream_info_t info = {sim_current(), priority > 0 ? 0 : priority, non_blocking, ++last_id};
     *stream = handle_open(STREAM, stream_new(info));
     sim.live.streams++;
     return SIM_OK;

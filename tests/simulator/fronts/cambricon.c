@@ -154,6 +154,12 @@ CALL(cnrtMemGetInfo, (size_t *available, size_t *total), SIM_CONTEXT,
      sim_memory_info(available, total))
 CALL(cnrtMalloc, (void **ptr, size_t size), ALLOCATES, sim_allocate(ptr, size))
 CALL(cnrtFree, (void *ptr), FREES, sim_free(ptr))
+CALL(cnrtAcquireMemHandle, (void **key, void *ptr), SIM_CONTEXT, sim_share_export(key, ptr))
+CALL(cnrtMapMemHandle, (void **ptr, void *key, int flags), ALLOCATES,
+     IF_VALID(!flags, sim_share_open(ptr, &key)))
+CALL(cnrtUnMapMemHandle, (void *ptr), FREES, sim_share_close(ptr))
+CALL(cnrtDeviceGetPCIBusId, (char *text, int size, int device), 0,
+     sim_pci_address(text, size, device))
 CALL(cnrtHostMalloc, (void **ptr, size_t size), ALLOCATES, sim_host_allocate(ptr, size))
 CALL(cnrtFreeHost, (void *ptr), FREES, sim_host_free(ptr))
 CALL(cnrtMemcpy, (void *dst, void *src, size_t size, int direction), SIM_CONTEXT,

@@ -288,6 +288,24 @@ CALL(aclrtGetMemInfo, (int memory, size_t *available, size_t *total), SIM_CONTEX
 CALL(aclrtMalloc, (void **ptr, size_t size, unsigned policy), ALLOCATES,
      IF_VALID(policy < 6, sim_allocate(ptr, size)))
 CALL(aclrtFree, (void *ptr), FREES, IF_VALID(ptr, sim_free(ptr)))
+/* An import is closed by its key, so this front keeps one at a time. */
+static void *imported;
+static char imported_key[8];
+
+static sim_status_t close_key(const char *key) {
+    void *ptr = imported && memcmp(key, imported_key, sizeof imported_key) == 0 ? imported : NULL;
+    imported = ptr ? NULL : imported;
+    return ptr ? sim_share_close(ptr) : SIM_OK;
+}
+
+CALL(aclrtIpcMemGetExportKey, (void *ptr, size_t size, char *key, size_t length, uint64_t flags),
+     SIM_CONTEXT, IF_VALID(size && length == 65 && flags == 1, sim_share_export(key, ptr)))
+CALL(aclrtIpcMemImportByKey, (void **ptr, const char *key, uint64_t flags), ALLOCATES,
+     flags > 1 || sim_share_open(&imported, memcpy(imported_key, key, sizeof imported_key))
+         ? SIM_INVALID_VALUE : SIM_PUT(ptr, imported))
+CALL(aclrtIpcMemClose, (const char *key), DESTROYS, close_key(key))
+CALL(aclrtDeviceGetPCIBusId, (int device, char *text, int size), 0,
+     sim_pci_address(text, size, device))
 CALL(aclrtMallocHost, (void **ptr, size_t size), ALLOCATES, sim_host_allocate(ptr, size))
 CALL(aclrtFreeHost, (void *ptr), FREES, sim_host_free(ptr))
 CALL(aclrtMemcpy, (void *dst, size_t room, const void *src, size_t size, int kind), SIM_CONTEXT,

@@ -141,6 +141,15 @@ CALL(P(MemGetInfo), (size_t *available, size_t *total), SIM_CONTEXT,
      sim_memory_info(available, total))
 CALL(P(Malloc), (void **ptr, size_t size), ALLOCATES, sim_allocate(ptr, size))
 CALL(P(Free), (void *ptr), FREES, sim_free(ptr))
+#if defined(SHAPE_amd) || defined(SHAPE_metax) || defined(SHAPE_moore)
+typedef struct { char bytes[64]; } ipc_handle_t;
+CALL(P(IpcGetMemHandle), (ipc_handle_t *key, void *ptr), SIM_CONTEXT, sim_share_export(key, ptr))
+CALL(P(IpcOpenMemHandle), (void **ptr, ipc_handle_t key, unsigned flags), ALLOCATES,
+     IF_VALID(flags == 1, sim_share_open(ptr, &key)))
+CALL(P(IpcCloseMemHandle), (void *ptr), FREES, sim_share_close(ptr))
+CALL(P(DeviceGetPCIBusId), (char *text, int size, int device), 0,
+     sim_pci_address(text, size, device))
+#endif
 CALL(P(FreeHost), (void *ptr), FREES, sim_host_free(ptr))
 CALL(P(HostRegister), (void *ptr, size_t size, unsigned flags), ALLOCATES,
      IF_VALID(flags < 16, sim_host_register(ptr, size)))

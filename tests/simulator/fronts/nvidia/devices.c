@@ -54,12 +54,6 @@ static sim_status_t attribute_of(int *value, CUdevice_attribute attribute) {
                               : values[attribute]);
 }
 
-static sim_status_t pci_address(char *text, int size, int device) {
-    return text && snprintf(text, (size_t)size, "0000:%02X:00.0", device + 1) < size
-               ? SIM_OK
-               : SIM_INVALID_VALUE;
-}
-
 /* Each device has its primary context, and one green one. */
 static long contexts[SIM_DEVICE_COUNT][2];
 static _Thread_local CUcontext stack[16];
@@ -126,7 +120,7 @@ CALL(cuDeviceGetAttribute, (int *pi, CUdevice_attribute attrib, CUdevice dev), 0
 CALL(cuDeviceTotalMem, (size_t *bytes, CUdevice dev), 0,
      OF_DEVICE(SIM_PUT(bytes, sim_total_bytes())))
 CALL(cuDeviceGetPCIBusId, (char *pciBusId, int len, CUdevice dev), 0,
-     OF_DEVICE(pci_address(pciBusId, len, dev)))
+     sim_pci_address(pciBusId, len, dev))
 CALL(cuDeviceCanAccessPeer, (int *canAccessPeer, CUdevice dev, CUdevice peerDev), 0,
      sim_can_access_peer(canAccessPeer, dev, peerDev))
 

@@ -176,6 +176,12 @@ CALL(cuMemHostRegister, (void *p, size_t bytesize, unsigned Flags), ALLOCATES,
               sim_host_register(p, bytesize)))
 CALL(cuMemHostUnregister, (void *p), FREES, sim_host_unregister(p))
 
+CALL(cuIpcGetMemHandle, (CUipcMemHandle *pHandle, CUdeviceptr dptr), SIM_CONTEXT,
+     sim_share_export(pHandle, (void *)dptr))
+CALL(cuIpcOpenMemHandle, (CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned Flags), ALLOCATES,
+     IF_VALID(Flags == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, sim_share_open((void **)pdptr, &handle)))
+CALL(cuIpcCloseMemHandle, (CUdeviceptr dptr), FREES, sim_share_close((void *)dptr))
+
 CALL(cuPointerGetAttribute, (void *data, CUpointer_attribute attribute, CUdeviceptr ptr), 0,
      IF_VALID(sim_pointer(ptr).space != SIM_PAGEABLE, pointer_attribute(data, attribute, ptr)))
 CALL(cuPointerGetAttributes,

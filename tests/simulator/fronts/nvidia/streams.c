@@ -11,6 +11,9 @@ enum { WAITS = SIM_CONTEXT | SIM_UNSAFE, DESTROYS = SIM_CONTEXT | SIM_RELEASES }
         return (CUresult)status;                                                                   \
     }
 STREAM_INFO(cuStreamGetCtx, CUcontext *, context_of(info.device))
+#if CUDA_VERSION >= 12000
+STREAM_INFO(cuStreamGetId, unsigned long long *, info.id)
+#endif
 STREAM_INFO(cuStreamGetFlags, unsigned *, info.non_blocking)
 STREAM_INFO(cuStreamGetPriority, int *, info.priority)
 
