@@ -63,7 +63,8 @@ static void open_and_close_repeatedly(void) {
     assert_ok(FUNCTION_IN(library, infinirtSetDevice)(tested_device(), 0));
     assert_ok(FUNCTION_IN(library, infinirtDeviceSynchronize)());
     assert_int_equal(host_calls, 100);
-    assert_int_equal(count_entries("/proc/self/fd"), descriptors);
+    /* The first count may include a file of the cgroup's that a new worker was reading. */
+    assert_in_range(count_entries("/proc/self/fd"), 0, descriptors);
     assert_true(count_entries("/proc/self/task") < 50);
     start_work_in(library);
     assert_int_equal(dlclose(library), 0);
