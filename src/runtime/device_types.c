@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/fork.h"
+#include "base/log.h"
 #include "base/settings.h"
 #include "base/text.h"
 #include "runtime/entry.h"
@@ -55,8 +56,17 @@ static rt_device_type *known_type_named(rt_span name) {
 
 static infiniStatus_t add_custom_type(const char *file) {
     size_t length = strspn(file, "abcdefghijklmnopqrstuvwxyz0123456789_-");
-    if (!length || length >= RT_TYPE_NAME_CAPACITY || strcmp(file + length, ".so") != 0 ||
-        known_type_named((rt_span){file, length})) {
+    const char *extension = strrchr(file, '.');
+    if (!extension || strcmp(extension, ".so") != 0) {
+        return RT_OK;
+    }
+    if (!length || length >= RT_TYPE_NAME_CAPACITY || file + length != extension) {
+        rt_log(INFINIRT_LOG_WARNING,
+               "%s is ignored: a plugin's name has at most %d lower-case letters, digits, _ and -",
+               file, RT_TYPE_NAME_CAPACITY - 1);
+        return RT_OK;
+    }
+    if (known_type_named((rt_span){file, length})) {
         return RT_OK;
     }
     char name[RT_TYPE_NAME_CAPACITY] = {0};

@@ -1,4 +1,5 @@
 /* Where a vendor's library is looked for, and what is said about each place. */
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,6 +46,20 @@ TEST(lib64_is_searched) {
     assert_works(INFINI_DEVICE_METAX);
 }
 
+static void keep_message(infinirtLogLevel_t level UNUSED, const char *message, void *kept) {
+    snprintf(kept, PATH_MAX, "%s", message);
+}
+
+TEST(a_misnamed_plugin_is_reported) {
+    char message[PATH_MAX] = "";
+    enter_new_root("INFINI_RT_ROOT");
+    assert_int_equal(mkdir("lib64/infinirt", 0700), 0);
+    assert_int_equal(fclose(fopen("lib64/infinirt/MyDevice.so", "w")), 0);
+    assert_ok(infinirtSetLog(INFINIRT_LOG_WARNING, keep_message, message));
+    assert_ok(infinirtGetDeviceTypes(NULL, 0, &(size_t){0}));
+    assert_contains(message, "MyDevice.so is ignored");
+}
+
 TEST(metax_is_found) { assert_works(INFINI_DEVICE_METAX); }
 
 TEST(the_working_directory_is_never_searched) {
@@ -88,6 +103,7 @@ int main(int argc, char **argv) {
         SCENARIO(every_place_is_listed_with_its_reason, NULL, NAMES("MUSA_HOME=/no/such/root")),
         SCENARIO(a_broken_file_does_not_hide_a_good_one, NULL, NAMES("MACA_ROOT=" METAX)),
         SCENARIO(lib64_is_searched),
+        SCENARIO(a_misnamed_plugin_is_reported),
         SCENARIO(metax_is_found, NULL, NAMES("MACA_PATH= " METAX "// ")),
         SCENARIO(metax_is_found, NULL, NAMES("MACA_PATH=", "MACA_HOME=" METAX)),
         SCENARIO(metax_is_found, NULL, NAMES("LD_LIBRARY_PATH=:" METAX "/lib")),
