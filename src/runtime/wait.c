@@ -41,14 +41,44 @@ static infiniStatus_t wait_stream_by_stream(rt_device *device, bool only_blockin
     return rt_point_wait(end_of(device->default_stream));
 }
 
-infiniStatus_t rt_wait_for_blocking_streams(rt_device *device) {
-    return RT_ON_DEVICE(device, wait_stream_by_stream(device, true));
-}
-
 static bool is_captured_by_another(rt_stream *stream) {
     rt_mode mode = RT_RUNNING;
     return stream->device->ops.capture_status && rt_stream_ask_mode(stream, &mode) == RT_OK &&
            mode != RT_RUNNING;
+}
+
+/* Our own captures fence a stream's earlier work before they begin. Another library's do not. */
+static bool hides_earlier_work(rt_stream *stream) {
+    if (!stream->native || !stream->handle || !rt_stream_is_blocking(stream)) {
+        return false;
+    }
+    pthread_mutex_lock(&stream->timeline.fence_lock);
+    const bool hides = !stream->timeline.captured && is_captured_by_another(stream);
+    pthread_mutex_unlock(&stream->timeline.fence_lock);
+    return hides;
+}
+
+static infiniStatus_t wait_for_blocking_streams(rt_device *device) {
+    const uint64_t began = *device->timeline.now;
+    RT_TRY(wait_stream_by_stream(device, true));
+    FOR_EACH_STREAM(stream, device) {
+        if (!rt_point_is_reached((rt_point){&stream->timeline, began}) &&
+            hides_earlier_work(stream)) {
+            infiniStatus_t status =
+                device->ops.drain ? device->ops.drain(device->self) : INFINI_STATUS_NOT_IMPLEMENTED;
+            return status != INFINI_STATUS_NOT_IMPLEMENTED
+                       ? status
+                       : rt_fail_on(device, INFINI_STATUS_INVALID_STATE,
+                                    "another library is capturing a blocking stream, whose earlier "
+                                    "work cannot be waited for");
+        }
+    }
+    return RT_OK;
+}
+
+infiniStatus_t rt_wait_for_blocking_streams(rt_device *device) {
+    return RT_ON_DEVICE(device, device->guard ? wait_for_blocking_streams(device)
+                                              : wait_stream_by_stream(device, true));
 }
 
 /* A capture on another device waits for whoever is inside a shared guard, and our work may be a

@@ -8,7 +8,9 @@
 /* For a stream that the caller has entered, or that no user has. It is not being captured. */
 infiniStatus_t rt_stream_drain(rt_stream *stream);
 
-/* For the default stream and our blocking streams. It disturbs no capture. */
+/* For the default stream and our blocking streams. It disturbs no capture. If another library is
+ * capturing one of them, it waits for the whole device where that is harmless, and otherwise fails.
+ */
 infiniStatus_t rt_wait_for_blocking_streams(rt_device *device);
 
 /* Enters the capture guard for a blocking copy or fill on the default stream. False if that would

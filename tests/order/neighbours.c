@@ -73,6 +73,32 @@ TEST(what_is_pending_on_the_default_stream_does_not_break_their_capture) {
     close_stream(NON_BLOCKING, ours);
 }
 
+static infiniStatus_t read_a_one(void *byte, infinirtStream_t stream) {
+    (void)stream;
+    unsigned char found = 0;
+    infiniStatus_t status = infinirtMemcpy(&found, byte, 1, INFINIRT_MEMCPY_D2H);
+    assert_int_equal(found, status == INFINI_STATUS_SUCCESS);
+    return status;
+}
+
+TEST(a_blocking_copy_never_overtakes_the_work_before_their_capture) {
+    infinirtStream_t stream = open_stream(BLOCKING), ours = open_stream(NON_BLOCKING);
+    unsigned char *byte = new_bytes(1);
+    sim->hold(true);
+    assert_ok(fill_with_one(byte, stream));
+    begin_capture(ours); /* which keeps the copy from the vendor's blocking call everywhere */
+    begin_their_capture(stream);
+    assert_int_equal(on_another_thread(read_a_one, byte, NULL), device_type == INFINI_DEVICE_NVIDIA
+                                                                    ? INFINI_STATUS_SUCCESS
+                                                                    : INFINI_STATUS_INVALID_STATE);
+    end_their_capture(stream);
+    assert_ok(infinirtGraphExecDestroy(end_capture(ours)));
+    close_stream(NON_BLOCKING, ours);
+    assert_ok(read_a_one(byte, NULL));
+    assert_ok(infinirtFree(byte));
+    close_stream(BLOCKING, stream);
+}
+
 static void begin_on(void *stream) { begin_their_capture(stream); }
 
 TEST(a_capture_that_begins_just_before_our_fence_is_not_taken_for_finished_work) {
@@ -179,6 +205,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ORDER_TEST(what_is_pending_on_a_stream_does_not_break_their_capture_of_it),
         ORDER_TEST(what_is_pending_on_the_default_stream_does_not_break_their_capture),
+        ORDER_TEST(a_blocking_copy_never_overtakes_the_work_before_their_capture),
         ORDER_TEST(a_capture_that_begins_just_before_our_fence_is_not_taken_for_finished_work),
         ORDER_TEST(their_stream_keeps_its_own_device),
         ORDER_TEST(freed_pinned_memory_levels_off_and_is_not_reused_under_their_work),

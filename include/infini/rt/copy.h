@@ -9,7 +9,8 @@
 
 /* Complete on return, and ordered after the device's blocking streams. Within the host those
  * are also the current GPU's. Refused for a range that an operation in an unfinished recording
- * writes. */
+ * writes. While another library captures one of our blocking streams, it waits for the whole
+ * device on NVIDIA, and is refused elsewhere. */
 INFINIRT_API infiniStatus_t infinirtMemcpy(void *dst, const void *src, size_t size,
                                            infinirtMemcpyKind_t kind);
 INFINIRT_API infiniStatus_t infinirtMemset(void *ptr, int value, size_t size);
