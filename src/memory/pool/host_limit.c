@@ -8,6 +8,8 @@
 
 /* A look reads several files, so it is made once for this much growth, and for no smaller cache. */
 enum { BYTES_PER_LOOK = 16 << 20 };
+/* Nor for a cache that is less than this part of the limit. */
+enum { HARMLESS_PART = 32 };
 
 static _Atomic size_t unpooled_bytes, bytes_since_look;
 
@@ -36,7 +38,8 @@ static bool is_in_the_way(rt_device *device, size_t size) {
     bytes_since_look = 0;
     /* The program allocates too, unseen, so it is left at least as much as the caches keep. */
     size_t cached = rt_pool_cached_bytes(pool) + pool->pinned.bytes;
-    return cached >= BYTES_PER_LOOK && room_after(size) < cached;
+    return cached >= RT_MAX(BYTES_PER_LOOK, rt_host.memory_limit() / HARMLESS_PART) &&
+           room_after(size) < cached;
 }
 
 void rt_pool_give_way(rt_device *device, size_t size) {
