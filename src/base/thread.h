@@ -83,8 +83,11 @@ RT_ALWAYS_INLINE rt_thread_state *rt_this_thread(void) {
                                                      : rt_look_up_thread_offset()));
 }
 
+/* NULL where finding it takes a call, for which the caller would have to save registers. */
+#define rt_thread_if_near() (RT_LIKELY(rt_thread_offset) ? rt_this_thread() : NULL)
 #define rt_thread (*rt_this_thread())
 #else
+#define rt_thread_if_near() (&rt_thread_storage)
 #define rt_thread rt_thread_storage
 #endif
 

@@ -19,14 +19,21 @@ static inline rt_stream_cache *cache_if_any(rt_stream *stream) {
 /* The cache of a CPU stream for which a call has nothing else to do; or NULL. It lets the warm path
  * make no call at all. */
 RT_ALWAYS_INLINE rt_stream_cache *cache_for_shortcut(infinirtStream_t handle) {
-    if (RT_UNLIKELY(!atomic_load_explicit(&rt_entry_is_plain, memory_order_acquire) ||
-                    rt_thread.in_callback || rt_thread.frame)) {
+    const rt_thread_state *thread = rt_thread_if_near();
+    if (RT_UNLIKELY(!atomic_load_explicit(&rt_entry_is_plain, memory_order_acquire) || !thread ||
+                    thread->in_callback || thread->frame)) {
         return NULL;
     }
-    rt_stream *stream = handle ? rt_handle_peek(handle, RT_HANDLE_STREAM) : rt_null_stream();
-    return stream && stream->kind != RT_STREAM_VENDOR && !rt_stream_sink(stream)
-               ? cache_if_any(stream)
-               : NULL;
+    if (!handle) {
+        bool is_plain = (!thread->device || rt_is_cpu(thread->device)) && !thread->null_stream &&
+                        !rt_stream_sink(rt_cpu.default_stream);
+        return is_plain ? thread->pool_cache : NULL;
+    }
+    rt_stream *stream = rt_handle_peek(handle, RT_HANDLE_STREAM);
+    return !stream || stream->kind == RT_STREAM_VENDOR || rt_stream_sink(stream) ? NULL
+           : stream->kind == RT_STREAM_INLINE
+               ? thread->pool_cache
+               : atomic_load_explicit(&stream->cache, memory_order_acquire);
 }
 
 RT_ALWAYS_INLINE bool unpark(rt_stream_cache *cache, size_t size, void **ptr) {
@@ -124,8 +131,7 @@ infiniStatus_t rt_pool_allocate(void **ptr, size_t size, rt_stream *stream, bool
     return WITH_MODE(stream, allocate_in(mode, ptr, size, stream, temporary));
 }
 
-__attribute__((noinline)) static infiniStatus_t allocate(void **ptr, size_t size,
-                                                         infinirtStream_t handle, bool temporary) {
+static infiniStatus_t allocate(void **ptr, size_t size, infinirtStream_t handle, bool temporary) {
     RT_REQUIRE_POINTER(ptr);
     *ptr = NULL;
     rt_stream *stream = NULL;
@@ -218,29 +224,42 @@ infiniStatus_t rt_pool_free(void *ptr, rt_stream *stream) {
     return WITH_MODE(stream, free_in(mode, ptr, stream));
 }
 
-__attribute__((noinline)) static infiniStatus_t free_async(void *ptr, infinirtStream_t handle) {
+static infiniStatus_t free_async(void *ptr, infinirtStream_t handle) {
     rt_stream *stream = NULL;
     RT_TRY(rt_stream_find(handle, &stream));
     return rt_pool_free(ptr, stream);
+}
+
+/* These two are apart so that the warm path saves no registers, which its lock would wait for. */
+__attribute__((noinline)) static infiniStatus_t enter_to_allocate(void **ptr, size_t size,
+                                                                  infinirtStream_t stream,
+                                                                  bool temporary,
+                                                                  const char *call) {
+    RT_ENTRY_AS(call, allocate(ptr, size, stream, temporary));
+}
+
+__attribute__((noinline)) static infiniStatus_t enter_to_free(void *ptr, infinirtStream_t stream,
+                                                              const char *call) {
+    RT_ENTRY_AS(call, free_async(ptr, stream));
 }
 
 infiniStatus_t infinirtMallocAsync(void **ptr, size_t size, infinirtStream_t stream) {
     if (RT_LIKELY(ptr && unpark(cache_for_shortcut(stream), size, ptr))) {
         return RT_OK;
     }
-    RT_ENTRY(allocate(ptr, size, stream, false));
+    return enter_to_allocate(ptr, size, stream, false, __func__);
 }
 
 infiniStatus_t infinirtMallocTemp(void **ptr, size_t size, infinirtStream_t stream) {
     if (RT_LIKELY(ptr && unpark(cache_for_shortcut(stream), size, ptr))) {
         return RT_OK;
     }
-    RT_ENTRY(allocate(ptr, size, stream, true));
+    return enter_to_allocate(ptr, size, stream, true, __func__);
 }
 
 infiniStatus_t infinirtFreeAsync(void *ptr, infinirtStream_t stream) {
     if (RT_LIKELY(park_guessed(cache_for_shortcut(stream), ptr))) {
         return RT_OK;
     }
-    RT_ENTRY(free_async(ptr, stream));
+    return enter_to_free(ptr, stream, __func__);
 }
