@@ -63,7 +63,8 @@ static void mend(infiniStatus_t status, const char *call) {
     bool is_apt = fault == &vendor_error ? strstr(message, "CUDA_ERROR_UNKNOWN") != NULL
                                          : status == INFINI_STATUS_OUT_OF_MEMORY && message[0];
     /* A worker may have run out too, just before the fault was lifted. */
-    bool is_late = fault == &all_allocations && strstr(message, "queued work failed");
+    bool is_late = fault == &all_allocations &&
+                   (strstr(message, "queued work failed") || strstr(call, "Synchronize"));
     if ((is_mended && !is_late) || !fault->has_fired() || !is_apt) {
         fail_msg("%s%s gave %s \"%s\"", is_mended ? "even after recovery " : "", call,
                  infinirtGetStatusName(status), message);

@@ -30,7 +30,6 @@
     X(REQUIRED, cuStreamCreateWithPriority, (CUstream *, unsigned, int)) \
     X(REQUIRED, cuStreamDestroy_v2, (CUstream)) \
     X(REQUIRED, cuStreamGetCtx, (CUstream, CUcontext *)) \
-    X(OPTIONAL, cuStreamGetId, (CUstream, unsigned long long *)) \
     X(REQUIRED, cuStreamSynchronize, (CUstream)) \
     X(REQUIRED, cuStreamQuery, (CUstream)) \
     X(REQUIRED, cuStreamWaitEvent, (CUstream, CUevent, unsigned)) \
@@ -102,6 +101,7 @@
     X(REQUIRED, cuGraphExecDestroy, (CUgraphExec))
 
 #define CALLS_OF_CUDA_12(X) \
+    X(OPTIONAL, cuStreamGetId, (CUstream, unsigned long long *)) \
     X(OPTIONAL, cuEventElapsedTime_v2, (float *, CUevent, CUevent)) \
     X(OPTIONAL, cuFuncGetParamInfo, (CUfunction, size_t, size_t *, size_t *)) \
     X(OPTIONAL, cuLaunchKernelEx, (const CUlaunchConfig *, CUfunction, void **, void **)) \
