@@ -15,7 +15,8 @@ static_assert(static_cast<int>(Type::kIluvatar) == 6 && static_cast<int>(Type::k
 static_assert(Device::ToC(Type::kHygon) == INFINI_DEVICE_HYGON);
 static_assert(Device::FromC(INFINI_DEVICE_ALI) == Type::kThead);
 static_assert(Device::FromC(INFINI_DEVICE_KUNLUN) == Type::kCount);
-static_assert(DeviceEnabled<Type::kCpu>::value && DeviceEnabled<Type::kNvidia>::value);
+static_assert(DeviceEnabled<Type::kCpu>::value);
+static_assert(DeviceEnabled<Type::kNvidia>::value);
 static_assert(kDataTypeToSize.at(DataType::kBFloat16) == 2);
 static_assert(kDataTypeToDesc.at(DataType::kUInt32) == "uint32");
 static_assert(kStringToDataType.at("float64") == DataType::kFloat64);
