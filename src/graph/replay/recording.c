@@ -211,13 +211,14 @@ static infiniStatus_t adopt_set(rt_request *request, const rt_binding_set *read,
 RT_ALWAYS_INLINE infiniStatus_t select_with(rt_recording *recording, rt_request *request,
                                             const rt_binding_set *read, rt_selection purpose) {
     rt_spin_lock(&recording->lock);
-    rt_instance *instance = request->instance = rt_retain(recording->instance);
+    rt_instance *instance = request->instance = recording->instance;
     request->recording = recording;
     request->set = instance->plain;
     infiniStatus_t status = read ? adopt_set(request, read, purpose)
                             : request->is_loop_body
                                 ? RT_OK
                                 : rt_instance_require_live(instance, instance->plain);
+    rt_retain(instance);
     recording->host_replays +=
         status == RT_OK && purpose == RT_FOR_REPLAY && rt_is_cpu(recording->device);
     rt_spin_unlock(&recording->lock);
