@@ -71,10 +71,10 @@ TEST(hang_ends_at_the_time_limit) {
 }
 
 TEST(slots_past_a_short_table_are_not_read) {
+    const char *cases =
+        "copy.rows,copy.fills,peer.calls,peer.streams,peer.copies_cross,peer.ordinary,record.runs";
     run_tool(0, ALTERED(SKELETON_PLUGIN, "short_table"),
-             LIST("check", "altered", "--filter",
-                  "copy.rows,copy.fills,peer.calls,peer.streams,peer.copies_cross,peer.ordinary,"
-                  "record.runs"));
+             LIST("check", "altered", "--filter", cases));
     assert_contains(tool_out, " 0 failed, 0 skipped\n");
 }
 
